@@ -1,0 +1,75 @@
+//! The angle between two inputs of a wide network layer, which all the network kernels start from.
+
+use crate::Result;
+use crate::number::Number;
+use crate::vector::{One, Shape, Vector, dot, each, squared_distance, sum};
+
+/// A layer's input u = (√bias, weighted x), times 1/√(floor + u·u), and then that factor.
+pub(super) type Direction<X> = ((One, X), One);
+
+/// Above this cosine, 1 − cos has lost too many digits for the arcsine's steep end.
+const NEARLY_PARALLEL: f64 = 0.99;
+
+#[inline(always)]
+pub(super) fn direction<X: Vector, N: Number>(
+    bias: N,
+    weighted: &X::With<N>,
+    floor: f64,
+) -> Result<<Direction<X> as Shape>::Of<N>> {
+    let factor = normaliser((bias + dot(weighted, weighted)).finite()?, floor);
+    Ok(((bias.sqrt() * factor, X::collect(each(weighted).map(|u: N| u * factor))), factor))
+}
+
+/// 1/√(floor + variance), which stays finite at zero.
+#[inline(always)]
+pub(super) fn normaliser<N: Number>(variance: N, floor: f64) -> N {
+    let norm = (N::of(floor) + variance).sqrt();
+    if floor > 0.0 { norm.recip() } else { norm.squarable().recip() }
+}
+
+/// A cosine, with 1 − |cos| to full relative precision. The type is public only because
+/// [`Activation`](super::Activation) mentions it.
+#[derive(Clone, Copy)]
+pub struct Angle<N> {
+    pub(super) cos: N,
+    pub(super) gap: N,
+}
+
+impl<N: Number> Angle<N> {
+    /// `twice_the_gap` works 2 (1 − |cos|) out without cancelling, and is called only where that is needed.
+    #[inline(always)]
+    pub(super) fn new(cos: N, twice_the_gap: impl FnOnce() -> N) -> Self {
+        let size = cos.abs();
+        Self {
+            cos,
+            gap: size.if_less(N::of(NEARLY_PARALLEL), || N::of(1.0) - size, || N::of(0.5) * twice_the_gap()),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn between<X: Vector>(
+        ((a_bias, a), a_factor): &<Direction<X> as Shape>::Of<N>,
+        ((b_bias, b), b_factor): &<Direction<X> as Shape>::Of<N>,
+        floor: f64,
+    ) -> Self {
+        let cos = *a_bias * *b_bias + dot(a, b);
+        Self::new(cos, || {
+            let sign = cos.sign();
+            let chord = sum(each(a).zip(each(b)).map(|(a, b): (N, N)| (a - sign * b).square()));
+            chord
+                + squared_distance(&[*a_bias], &[sign * *b_bias])
+                + N::of(floor) * (a_factor.square() + b_factor.square())
+        })
+    }
+
+    /// (2/π) asin of the cosine.
+    #[inline(always)]
+    pub(super) fn arcsine(self) -> N {
+        self.cos.arcsine(self.gap)
+    }
+
+    #[inline(always)]
+    pub(super) fn sin(self) -> N {
+        (self.gap * (N::of(2.0) - self.gap)).sqrt()
+    }
+}

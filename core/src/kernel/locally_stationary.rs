@@ -1,0 +1,69 @@
+//! Silverman's locally stationary kernels.
+
+use super::envelope::{Envelope, Gaussian, Unchecked};
+use super::{Inputs, Kernel, Point, Rbf, Scalar, Stationary};
+use crate::number::{Lift, Number};
+use crate::vector::{Input, each};
+use crate::{Range, Result, operators};
+
+/// G(x + y) k(x − y): a stationary kernel whose power follows an [`Envelope`].
+///
+/// A non-negative G is not enough to make this a covariance. The envelopes here are the ones that do.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct LocallyStationary<K, G> {
+    kernel: K,
+    envelope: G,
+}
+
+impl<K: Stationary, G: Envelope<K::Input>> LocallyStationary<K, G> {
+    /// Takes a stationary kernel, and an envelope that suits any.
+    pub fn new(kernel: K, envelope: G) -> Self {
+        Self { kernel, envelope }
+    }
+
+    #[doc(hidden)]
+    pub const fn unchecked(kernel: K, envelope: G) -> Self {
+        Self { kernel, envelope }
+    }
+}
+
+impl<X: Input> LocallyStationary<Rbf<X>, Gaussian<X::Item>> {
+    /// An RBF under exp(rate ‖x + y‖²). Here alone the rate may be negative, down to −1/(2ℓ²) for the
+    /// longest length-scale ℓ, so that the curve fades away from the origin.
+    pub fn rbf_gaussian(kernel: Rbf<X>, rate: X::Item) -> Result<Self> {
+        Range::Finite.check("rate", [rate])?;
+        let allows = |lengthscale: X::Item| rate >= X::Item::of(-0.5) / lengthscale.square();
+        Range::WithinRbf.require("rate", each(&kernel.lengthscale).all(allows))?;
+        Ok(Self { kernel, envelope: Gaussian::unchecked(rate) })
+    }
+}
+
+impl<K: Stationary, G> LocallyStationary<K, Unchecked<G>> {
+    /// Takes any function of x + y as the envelope. Nothing checks that the result is a covariance, and
+    /// most functions do not give one. A GP then fails with [`Error::NotPositiveDefinite`](crate::Error),
+    /// or gives error bars that mean nothing.
+    pub fn with_unchecked_envelope(kernel: K, envelope: G) -> Self
+    where
+        G: Fn(&K::Input) -> Scalar<K>,
+    {
+        Self { kernel, envelope: Unchecked(envelope) }
+    }
+}
+
+impl<K: Stationary, G: Envelope<K::Input>> Kernel for LocallyStationary<K, G> {
+    type Input = K::Input;
+    type Shape = (K::Shape, G::Shape);
+
+    #[inline(always)]
+    fn point<N: Lift<Scalar<K>>>(&self, x: &Inputs<K, N>) -> Result<Point<Self, N>> {
+        Ok((self.kernel.point(x)?, self.envelope.point::<N>(x)))
+    }
+
+    #[inline(always)]
+    fn pair<N: Lift<Scalar<K>>>(&self, a: &Point<Self, N>, b: &Point<Self, N>) -> N {
+        self.envelope.pair::<N>(&a.1, &b.1) * self.kernel.pair(&a.0, &b.0)
+    }
+}
+
+operators!([K, G] LocallyStationary<K, G>);

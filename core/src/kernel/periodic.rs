@@ -1,0 +1,61 @@
+//! The periodic kernel.
+
+use super::base::{self, Base};
+use super::radial::in_lengthscales;
+use super::{Kernel, Point, Stationary};
+use crate::number::Lift;
+use crate::vector::{Input, each, squared_distance};
+use crate::{Range, Result, operators};
+
+/// exp(−2 Σ sin²(π (xᵢ − yᵢ)/periodᵢ)/lengthscaleᵢ²): for a pattern that repeats exactly.
+///
+/// This is an RBF on each input wound round a circle, so the sines are taken once for each point. The
+/// sum runs over the inputs: a sine of the Euclidean distance is not valid beyond one input.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Periodic<X> {
+    lengthscale: X,
+    period: X,
+}
+
+impl<X: Input> Periodic<X> {
+    /// Takes a positive length-scale, which has no unit, and a positive period for each input.
+    pub fn new(lengthscale: X, period: X) -> Result<Self> {
+        Range::Positive.check("lengthscale", &lengthscale)?;
+        Range::Positive.check("period", &period)?;
+        Ok(Self { lengthscale, period })
+    }
+
+    #[doc(hidden)]
+    pub const fn unchecked(lengthscale: X, period: X) -> Self {
+        Self { lengthscale, period }
+    }
+}
+
+impl<X: Input> Kernel for Periodic<X> {
+    type Input = X;
+    type Shape = (X, X);
+
+    #[inline(always)]
+    fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<Point<Self, N>> {
+        let turns = X::collect(each(x).zip(self.period.lifted::<N>()).map(|(x, period)| x / period));
+        let (cos, sin) =
+            (X::collect(each(&turns).map(N::cos_turns)), X::collect(each(&turns).map(N::sin_turns)));
+        let unit = N::of(base::Rbf::SCALE);
+        Ok((in_lengthscales(&cos, &self.lengthscale, unit), in_lengthscales(&sin, &self.lengthscale, unit)))
+    }
+
+    #[inline(always)]
+    fn pair<N: Lift<X::Item>>(&self, a: &Point<Self, N>, b: &Point<Self, N>) -> N {
+        let squared = squared_distance::<N>(&a.0, &b.0) + squared_distance(&a.1, &b.1);
+        base::Rbf::at(squared, || squared.sqrt())
+    }
+
+    #[inline(always)]
+    fn diagonal<N: Lift<X::Item>>(&self, _: &Point<Self, N>) -> N {
+        N::of(1.0)
+    }
+}
+
+impl<X: Input> Stationary for Periodic<X> {}
+operators!([X] Periodic<X>);

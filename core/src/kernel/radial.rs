@@ -1,0 +1,70 @@
+//! The RBF and Matérn kernels.
+
+use super::base::{self, Base};
+use super::{Kernel, Stationary};
+use crate::number::Lift;
+use crate::vector::{Input, distance, each, squared_distance};
+use crate::{Range, Result, operators};
+
+/// exp(−r²/2): for curves that are smooth to every order.
+pub type Rbf<X> = Radial<X, base::Rbf>;
+/// exp(−r): for curves that are continuous but jagged.
+pub type Matern12<X> = Radial<X, base::Matern12>;
+/// (1 + √3 r) exp(−√3 r): for curves with a slope but no curvature.
+pub type Matern32<X> = Radial<X, base::Matern32>;
+/// (1 + √5 r + 5r²/3) exp(−√5 r): the usual first choice for measured curves.
+pub type Matern52<X> = Radial<X, base::Matern52>;
+
+/// A [`Base`] at r² = Σ ((xᵢ − yᵢ)/lengthscaleᵢ)².
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Radial<X, B> {
+    pub(super) lengthscale: X,
+    base: core::marker::PhantomData<B>,
+}
+
+impl<X: Input, B: Base> Radial<X, B> {
+    /// Takes one positive length-scale for each input.
+    pub fn new(lengthscale: X) -> Result<Self> {
+        Range::Positive.check("lengthscale", &lengthscale)?;
+        Ok(Self::unchecked(lengthscale))
+    }
+
+    #[doc(hidden)]
+    pub const fn unchecked(lengthscale: X) -> Self {
+        Self { lengthscale, base: core::marker::PhantomData }
+    }
+}
+
+/// x in length-scales, times `unit`.
+#[inline(always)]
+pub(crate) fn in_lengthscales<X: Input, N: Lift<X::Item>>(
+    x: &X::With<N>,
+    lengthscale: &X,
+    unit: N,
+) -> X::With<N> {
+    X::collect(each(x).zip(lengthscale.lifted::<N>()).map(|(x, lengthscale)| x * (unit / lengthscale)))
+}
+
+impl<X: Input, B: Base> Kernel for Radial<X, B> {
+    type Input = X;
+    type Shape = X;
+
+    #[inline(always)]
+    fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<X::With<N>> {
+        Ok(in_lengthscales(x, &self.lengthscale, N::of(B::SCALE)))
+    }
+
+    #[inline(always)]
+    fn pair<N: Lift<X::Item>>(&self, a: &X::With<N>, b: &X::With<N>) -> N {
+        B::at(squared_distance(a, b), || distance(a, b))
+    }
+
+    #[inline(always)]
+    fn diagonal<N: Lift<X::Item>>(&self, _: &X::With<N>) -> N {
+        N::of(1.0)
+    }
+}
+
+impl<X: Input, B: Base> Stationary for Radial<X, B> {}
+operators!([X, B] Radial<X, B>);

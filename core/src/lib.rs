@@ -1,0 +1,51 @@
+//! Gaussian-process regression with non-stationary kernels, for microcontrollers.
+//!
+//! Compose a [kernel], lend a [`Gp`] some [`Storage`], feed it readings and ask for a mean with its
+//! error bar. Nothing here allocates, panics or keeps global state, in `f32` or in `f64`.
+//!
+//! ```
+//! use kriglet::{Gp, field::LogLinear, kernel::{Constant, Gibbs}};
+//!
+//! // A curve that grows smoother from left to right, read with a noise of 0.05.
+//! let kernel = Constant::new(4.0)? * Gibbs::new(LogLinear::new(-0.5, [0.4])?)?;
+//! let mut storage = <kriglet::storage![f32, capacity = 32, inputs = 1]>::new();
+//! let mut gp = Gp::new(kernel, 0.05, &mut storage)?;
+//! for (x, y) in [(0.0, 0.1), (0.5, 1.2), (1.0, 1.7), (3.0, 2.0)] {
+//!     gp.observe(&[x], y)?;
+//! }
+//! let answer = gp.predict(&[0.75])?;
+//! assert!((answer.mean - 1.5).abs() < 2.0 * answer.std);
+//! # Ok::<(), kriglet::Error>(())
+//! ```
+//!
+//! A model exported by the `kriglet` command is a [`Posterior`]: the same types, as constants in flash.
+//!
+//! # Features
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `nalgebra` (default) | Gram matrices, Σ and network layers as fixed-size matrices |
+//! | `defmt` | `defmt::Format` on errors, predictions, kernels, fields and warps |
+//! | `fpu` | the hardware square root on Arm targets with a soft-float ABI and an FPU |
+#![no_std]
+
+mod error;
+pub mod field;
+mod gp;
+pub mod kernel;
+pub mod mean;
+pub mod number;
+pub mod vector;
+pub mod warp;
+
+pub use error::{Error, Range, Result};
+pub use gp::{Gp, Output, Posterior, Prediction, Reading, Storage, blob, factor};
+pub use kernel::Kernel;
+
+/// This crate's source, so that an installed `kriglet` command can build firmware with no checkout.
+#[cfg(feature = "source")]
+#[doc(hidden)]
+pub mod source {
+    pub const MANIFEST: &str = include_str!("../Cargo.toml");
+    pub static FILES: include_dir::Dir<'_> = include_dir::include_dir!("$CARGO_MANIFEST_DIR/src");
+}

@@ -1,0 +1,77 @@
+//! Mean functions: what a GP predicts far from its readings.
+
+use crate::number::{Lift, Real};
+use crate::vector::{Input, affine};
+use crate::{Range, Result};
+
+/// The prior mean of a GP.
+pub trait Mean<X: Input> {
+    /// The mean at `x`.
+    fn at<N: Lift<X::Item>>(&self, x: &X::With<N>) -> N;
+}
+
+/// A mean of zero.
+#[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Zero;
+
+impl<X: Input> Mean<X> for Zero {
+    #[inline(always)]
+    fn at<N: Lift<X::Item>>(&self, _: &X::With<N>) -> N {
+        N::of(0.0)
+    }
+}
+
+/// The same mean everywhere.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Constant<T>(T);
+
+impl<T: Real> Constant<T> {
+    /// Fails unless `level` is finite.
+    pub fn new(level: T) -> Result<Self> {
+        Range::Finite.check("level", [level])?;
+        Ok(Self(level))
+    }
+
+    #[doc(hidden)]
+    pub const fn unchecked(level: T) -> Self {
+        Self(level)
+    }
+}
+
+impl<X: Input> Mean<X> for Constant<X::Item> {
+    #[inline(always)]
+    fn at<N: Lift<X::Item>>(&self, _: &X::With<N>) -> N {
+        N::lift(self.0)
+    }
+}
+
+/// intercept + slope·x.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Linear<X: Input> {
+    intercept: X::Item,
+    slope: X,
+}
+
+impl<X: Input> Linear<X> {
+    /// Fails unless the values are finite.
+    pub fn new(intercept: X::Item, slope: X) -> Result<Self> {
+        Range::Finite.check("intercept", [intercept])?;
+        Range::Finite.check("slope", &slope)?;
+        Ok(Self { intercept, slope })
+    }
+
+    #[doc(hidden)]
+    pub const fn unchecked(intercept: X::Item, slope: X) -> Self {
+        Self { intercept, slope }
+    }
+}
+
+impl<X: Input> Mean<X> for Linear<X> {
+    #[inline(always)]
+    fn at<N: Lift<X::Item>>(&self, x: &X::With<N>) -> N {
+        affine(self.intercept, &self.slope, x)
+    }
+}

@@ -1,0 +1,136 @@
+//! The primitives for `f32`, which are tuned, and for `f64`, which are libm's.
+
+use core::f64::consts::{FRAC_2_PI, TAU};
+
+use super::{Lift, Number, Real, tuned};
+use crate::{Error, Range, Result};
+
+/// The number types that a GP can be stored in: `f32` and `f64`.
+pub trait Float: Real + Into<f64> + bytemuck::Pod + Send + Sync + 'static {
+    /// Zero, for `const` storage.
+    const ZERO: Self;
+
+    /// The reciprocals of four positive numbers.
+    #[inline(always)]
+    fn reciprocals([a, b, c, d]: [Self; 4]) -> [Self; 4] {
+        [a.recip(), b.recip(), c.recip(), d.recip()]
+    }
+
+    /// A count as a number.
+    fn count(count: usize) -> Self;
+}
+
+macro_rules! float {
+    ($float:ident, squarable = $least:literal..=$most:literal, $($primitive:item)*) => {
+        impl Number for $float {
+            #[inline(always)]
+            fn of(value: f64) -> Self {
+                value as $float
+            }
+
+            #[inline(always)]
+            fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self {
+                if self < bound { less() } else { otherwise() }
+            }
+
+            #[inline(always)]
+            fn require(self, range: Range, error: Error) -> Result<Self> {
+                if range.contains(self) { Ok(self) } else { Err(error) }
+            }
+
+            #[inline(always)]
+            fn abs(self) -> Self {
+                $float::abs(self)
+            }
+
+            #[inline(always)]
+            fn recip(self) -> Self {
+                1.0 / self
+            }
+
+            #[inline(always)]
+            fn squarable(self) -> Self {
+                self.clip($least, $most)
+            }
+
+            $(#[inline(always)] $primitive)*
+        }
+
+        impl Lift<$float> for $float {
+            #[inline(always)]
+            fn lift(parameter: $float) -> Self {
+                parameter
+            }
+
+            #[inline(always)]
+            fn call<const D: usize, const E: usize>(
+                x: [Self; D],
+                function: impl Fn(&[Self; D]) -> [Self; E],
+            ) -> [Self; E] {
+                function(&x)
+            }
+        }
+
+        impl Real for $float {
+            const EPSILON: f64 = $float::EPSILON as f64;
+
+            #[inline(always)]
+            fn is_finite(self) -> bool {
+                $float::is_finite(self)
+            }
+        }
+    };
+}
+
+float! {
+    f32, squarable = 1e-18..=1e18,
+    fn sqrt(self) -> Self { tuned::sqrt(self) }
+    fn exp2(self) -> Self { tuned::exp2(self) }
+    fn exp2_neg(self) -> Self { tuned::exp2_neg(self) }
+    fn log2(self) -> Self { tuned::log2(self) }
+    fn sin_turns(self) -> Self { tuned::sin_turns(self) }
+    fn cos_turns(self) -> Self { tuned::cos_turns(self) }
+    fn arcsine(self, gap: Self) -> Self { tuned::arcsine(self, gap) }
+    fn erfc(self) -> Self { libm::erfcf(self) }
+}
+
+float! {
+    f64, squarable = 1e-150..=1e150,
+    fn sqrt(self) -> Self { libm::sqrt(self.abs()) }
+    fn exp2(self) -> Self { libm::exp(self * core::f64::consts::LN_2) }
+    fn exp2_neg(self) -> Self { Number::exp2(-self) }
+    fn log2(self) -> Self { libm::log2(self.clip(f64::MIN_POSITIVE, f64::INFINITY)) }
+    fn sin_turns(self) -> Self { libm::sin(TAU * (self - libm::round(self))) }
+    fn cos_turns(self) -> Self { libm::cos(TAU * (self - libm::round(self))) }
+    fn erfc(self) -> Self { libm::erfc(self) }
+    fn arcsine(self, gap: Self) -> Self {
+        if self.abs() <= 0.5 {
+            FRAC_2_PI * libm::asin(self)
+        } else {
+            (1.0 - 2.0 * FRAC_2_PI * libm::asin(Number::sqrt(0.5 * gap))).copysign(self)
+        }
+    }
+}
+
+impl Float for f32 {
+    const ZERO: Self = 0.0;
+
+    #[inline(always)]
+    fn reciprocals(values: [Self; 4]) -> [Self; 4] {
+        tuned::reciprocals(values)
+    }
+
+    #[inline(always)]
+    fn count(count: usize) -> Self {
+        count as Self
+    }
+}
+
+impl Float for f64 {
+    const ZERO: Self = 0.0;
+
+    #[inline(always)]
+    fn count(count: usize) -> Self {
+        count as Self
+    }
+}

@@ -1,0 +1,103 @@
+//! Four numbers that go through a formula side by side.
+
+use core::ops::{Add, Div, Mul, Neg, Sub};
+
+use super::{Float, Lift, Number};
+use crate::{Error, Range, Result};
+
+/// One value for each of four points.
+///
+/// A Cortex-M has no vector floats. Lanes still pay, because they hide the FPU's latency, share each
+/// loaded constant and loop test, and let four divisions become one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Lanes<T>(pub [T; 4]);
+
+impl<T: Float> Lanes<T> {
+    /// The sum over the lanes.
+    #[inline(always)]
+    pub fn total(self) -> T {
+        let [a, b, c, d] = self.0;
+        (a + b) + (c + d)
+    }
+}
+
+/// Spelled out lane by lane, because builds that optimise for size would keep a loop.
+macro_rules! lane_by_lane {
+    ($(fn $name:ident($($other:ident)?);)*) => {$(
+        #[inline(always)]
+        fn $name(self $(, $other: Self)?) -> Self {
+            Self([
+                self.0[0].$name($($other.0[0])?),
+                self.0[1].$name($($other.0[1])?),
+                self.0[2].$name($($other.0[2])?),
+                self.0[3].$name($($other.0[3])?),
+            ])
+        }
+    )*};
+}
+
+macro_rules! operators {
+    ($($operator:ident::$name:ident($($other:ident)?)),*) => {$(
+        impl<T: Float> $operator for Lanes<T> {
+            type Output = Self;
+            lane_by_lane! { fn $name($($other)?); }
+        }
+    )*};
+}
+
+operators!(Add::add(other), Sub::sub(other), Mul::mul(other), Div::div(other), Neg::neg());
+
+impl<T: Float> Number for Lanes<T> {
+    lane_by_lane! {
+        fn abs();
+        fn sqrt();
+        fn exp2();
+        fn exp2_neg();
+        fn log2();
+        fn sin_turns();
+        fn cos_turns();
+        fn arcsine(gap);
+        fn erfc();
+        fn squarable();
+    }
+
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        Self::lift(T::of(value))
+    }
+
+    #[inline(always)]
+    fn recip(self) -> Self {
+        Self(T::reciprocals(self.0))
+    }
+
+    #[inline(always)]
+    fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self {
+        let is_less = |lane: usize| self.0[lane] < bound.0[lane];
+        let less = less();
+        if is_less(0) && is_less(1) && is_less(2) && is_less(3) {
+            return less;
+        }
+        let otherwise = otherwise();
+        let pick = |lane: usize| if is_less(lane) { less.0[lane] } else { otherwise.0[lane] };
+        Self([pick(0), pick(1), pick(2), pick(3)])
+    }
+
+    fn require(self, range: Range, error: Error) -> Result<Self> {
+        if self.0.iter().all(|&lane| range.contains(lane)) { Ok(self) } else { Err(error) }
+    }
+}
+
+impl<T: Float> Lift<T> for Lanes<T> {
+    #[inline(always)]
+    fn lift(parameter: T) -> Self {
+        Self([parameter; 4])
+    }
+
+    #[inline(always)]
+    fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E] {
+        let by_lane = [0, 1, 2, 3].map(|lane| function(&x.map(|x| x.0[lane])));
+        core::array::from_fn(|output| Self(by_lane.map(|outputs| outputs[output])))
+    }
+}

@@ -1,0 +1,165 @@
+//! The numbers that formulas are written over.
+//!
+//! Each formula in this crate is generic over [`Number`] and calls only its named primitives. The same
+//! lines therefore run on `f32`, on `f64`, on four points at once ([`Lanes`]) and on the host's
+//! differentiating numbers. Formulas never branch on a value: they use [`Number::if_less`].
+
+mod float;
+mod lanes;
+mod tuned;
+
+use core::f64::consts::{LN_2, LOG2_E};
+use core::fmt::Debug;
+use core::ops::{Add, Div, Mul, Neg, Sub};
+
+pub use float::Float;
+pub use lanes::Lanes;
+
+use crate::{Error, Range, Result};
+
+/// Arithmetic, and the primitives that get tuned for each chip.
+pub trait Number:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> + Neg<Output = Self>
+{
+    /// A literal constant.
+    fn of(value: f64) -> Self;
+
+    /// `less()` where `self < bound`, and `otherwise()` elsewhere. Some number types evaluate both.
+    fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self;
+
+    /// The number itself if it is in `range`, or else `error`.
+    fn require(self, range: Range, error: Error) -> Result<Self>;
+
+    /// |x|.
+    fn abs(self) -> Self;
+
+    /// √|x|, so that a rounding error below zero is harmless.
+    fn sqrt(self) -> Self;
+
+    /// 1/x, for a positive x.
+    fn recip(self) -> Self;
+
+    /// 2ˣ.
+    fn exp2(self) -> Self;
+
+    /// 2⁻ˣ, for x ≥ 0.
+    fn exp2_neg(self) -> Self;
+
+    /// log₂ x, with x raised to the least normal number if it is below that.
+    fn log2(self) -> Self;
+
+    /// sin 2πx.
+    fn sin_turns(self) -> Self;
+
+    /// cos 2πx.
+    fn cos_turns(self) -> Self;
+
+    /// (2/π) asin x. The caller gives `gap` = 1 − |x|, which it often knows to more digits than x holds.
+    fn arcsine(self, gap: Self) -> Self;
+
+    /// The complementary error function.
+    fn erfc(self) -> Self;
+
+    /// A non-negative x, clamped so that x² and 1/x² neither overflow nor vanish.
+    fn squarable(self) -> Self;
+
+    /// x².
+    #[inline(always)]
+    fn square(self) -> Self {
+        self * self
+    }
+
+    /// eˣ.
+    #[inline(always)]
+    fn exp(self) -> Self {
+        (self * Self::of(LOG2_E)).exp2()
+    }
+
+    /// The natural logarithm.
+    #[inline(always)]
+    fn ln(self) -> Self {
+        self.log2() * Self::of(LN_2)
+    }
+
+    /// x to a positive power, for x ≥ 0.
+    #[inline(always)]
+    fn pow(self, power: Self) -> Self {
+        Self::of(0.0).if_less(self, || (power * self.log2()).exp2(), || Self::of(0.0))
+    }
+
+    /// x to a whole power of at least 1.
+    #[inline(always)]
+    fn powi(self, power: u32) -> Self {
+        let bits_below_the_top = (0..(power | 1).ilog2()).rev();
+        bits_below_the_top.fold(self, |so_far, bit| match power >> bit & 1 {
+            0 => so_far.square(),
+            _ => so_far.square() * self,
+        })
+    }
+
+    /// The hyperbolic tangent.
+    #[inline]
+    fn tanh(self) -> Self {
+        let (sign, one) = (self.sign(), Self::of(1.0));
+        let decay = (sign * self * Self::of(2.0 * LOG2_E)).exp2_neg();
+        sign * (one - decay) / (one + decay)
+    }
+
+    /// −1 below zero, and 1 from zero up.
+    #[inline(always)]
+    fn sign(self) -> Self {
+        self.if_less(Self::of(0.0), || Self::of(-1.0), || Self::of(1.0))
+    }
+
+    /// x moved into `[low, high]`.
+    #[inline(always)]
+    fn clip(self, low: Self, high: Self) -> Self {
+        self.if_less(low, || low, || high.if_less(self, || high, || self))
+    }
+
+    /// The number itself if it is finite.
+    #[inline(always)]
+    fn finite(self) -> Result<Self> {
+        self.require(Range::Finite, Error::NonFinite)
+    }
+
+    /// The number itself if it is in the `domain` of the function named `of`.
+    #[inline(always)]
+    fn in_domain(self, of: &'static str, domain: Range) -> Result<Self> {
+        self.require(domain, Error::OutsideDomain { of, domain })
+    }
+}
+
+/// A number that parameters of type `T` can be lifted into.
+pub trait Lift<T>: Number {
+    /// A parameter as this number type.
+    fn lift(parameter: T) -> Self;
+
+    /// Applies a function that takes only `T`, such as a caller's closure.
+    fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E];
+}
+
+/// A number that parameters are made of, which can be compared so that they can be checked.
+pub trait Real: Lift<Self> + PartialOrd + Debug {
+    /// The distance from 1 to the next number.
+    const EPSILON: f64;
+
+    /// Whether the number is neither NaN nor infinite.
+    fn is_finite(self) -> bool;
+}
+
+/// `c₀ + c₁ x + c₂ x² + …` by Horner's rule. Being a macro, it leaves no table of `f64` in `f32` firmware.
+macro_rules! polynomial {
+    ($x:expr; $last:expr) => {
+        $crate::number::Number::of($last)
+    };
+    ($x:expr; $first:expr, $($rest:expr),+) => {
+        $crate::number::horner($x, $first, polynomial!($x; $($rest),+))
+    };
+}
+pub(crate) use polynomial;
+
+#[inline(always)]
+pub(crate) fn horner<N: Number>(x: N, coefficient: f64, higher: N) -> N {
+    N::of(coefficient) + x * higher
+}

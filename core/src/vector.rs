@@ -1,0 +1,188 @@
+//! Lists whose length is part of the type on a chip, and known only at run time on the host.
+
+use crate::number::{Lift, Number, Real};
+use crate::{Range, Result};
+
+/// A list of inputs, parameters or layers. In firmware this is always an array.
+pub trait Vector: AsRef<[Self::Item]> {
+    /// What the list holds.
+    type Item;
+    /// A list of the same length that holds numbers of type `N`.
+    type With<N: Number>: AsRef<[N]> + Clone;
+    /// The length, where the type fixes it.
+    const LEN: Option<usize>;
+
+    /// A list of this length from an iterator of this length.
+    fn collect<N: Number>(items: impl Iterator<Item = N>) -> Self::With<N>;
+
+    /// Like [`collect`](Self::collect), unless an item is an error.
+    #[inline(always)]
+    fn try_collect<N: Number>(items: impl Iterator<Item = Result<N>>) -> Result<Self::With<N>> {
+        let mut outcome = Ok(());
+        let list = Self::collect(items.map(|item| {
+            outcome = outcome.and(item.map(drop));
+            item.unwrap_or(N::of(0.0))
+        }));
+        outcome.map(|()| list)
+    }
+
+    /// The number of items.
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.as_ref().len()
+    }
+}
+
+impl<T, const D: usize> Vector for [T; D] {
+    type Item = T;
+    type With<N: Number> = [N; D];
+    const LEN: Option<usize> = Some(D);
+
+    #[inline(always)]
+    fn collect<N: Number>(items: impl Iterator<Item = N>) -> [N; D] {
+        let mut list = [N::of(0.0); D];
+        for (slot, item) in list.iter_mut().zip(items) {
+            *slot = item;
+        }
+        list
+    }
+}
+
+/// A vector of reals, such as `[f32; 2]`: the input of a kernel, or one parameter for each input.
+pub trait Input: Vector<Item: Real> {
+    /// The values as numbers of type `N`.
+    #[inline(always)]
+    fn lifted<N: Lift<Self::Item>>(&self) -> impl Iterator<Item = N> {
+        self.as_ref().iter().map(|&value| N::lift(value))
+    }
+}
+
+impl<X: Vector<Item: Real>> Input for X {}
+
+/// The layout of what a kernel keeps about one point: nothing, [`One`] number, a [`Vector`], or a pair
+/// of layouts. Storage sees it as a flat run of numbers, in this order.
+pub trait Shape {
+    /// The layout filled with numbers of type `N`.
+    type Of<N: Number>: Clone;
+
+    /// Applies `f` to each number, in order.
+    fn map<A: Number, B: Number>(values: &Self::Of<A>, f: &mut impl FnMut(A) -> B) -> Self::Of<B>;
+
+    /// Shows each number to `f`, in order.
+    #[inline(always)]
+    fn visit<N: Number>(values: &Self::Of<N>, mut f: impl FnMut(N)) {
+        Self::map(values, &mut |value| {
+            f(value);
+            value
+        });
+    }
+
+    /// How many numbers there are.
+    #[inline(always)]
+    fn width<N: Number>(values: &Self::Of<N>) -> usize {
+        let mut width = 0;
+        Self::visit(values, |_| width += 1);
+        width
+    }
+}
+
+/// The [`Shape`] of a single number.
+#[derive(Clone, Copy, Debug)]
+pub struct One;
+
+impl Shape for One {
+    type Of<N: Number> = N;
+
+    #[inline(always)]
+    fn map<A: Number, B: Number>(value: &A, f: &mut impl FnMut(A) -> B) -> B {
+        f(*value)
+    }
+}
+
+impl Shape for () {
+    type Of<N: Number> = ();
+
+    #[inline(always)]
+    fn map<A: Number, B: Number>((): &(), _: &mut impl FnMut(A) -> B) {}
+}
+
+impl<X: Vector> Shape for X {
+    type Of<N: Number> = X::With<N>;
+
+    #[inline(always)]
+    fn map<A: Number, B: Number>(values: &X::With<A>, f: &mut impl FnMut(A) -> B) -> X::With<B> {
+        X::collect(each(values).map(f))
+    }
+}
+
+impl<P: Shape, Q: Shape> Shape for (P, Q) {
+    type Of<N: Number> = (P::Of<N>, Q::Of<N>);
+
+    #[inline(always)]
+    fn map<A: Number, B: Number>((p, q): &Self::Of<A>, f: &mut impl FnMut(A) -> B) -> Self::Of<B> {
+        (P::map(p, f), Q::map(q, f))
+    }
+}
+
+/// The numbers in a list.
+#[inline(always)]
+pub fn each<'a, N: Copy + 'a>(list: &'a impl AsRef<[N]>) -> impl Iterator<Item = N> {
+    list.as_ref().iter().copied()
+}
+
+/// A sum that starts from its first term, because a compiler may not drop an added zero.
+#[inline(always)]
+pub fn sum<N: Number>(mut terms: impl Iterator<Item = N>) -> N {
+    let mut total = terms.next().unwrap_or(N::of(0.0));
+    for term in terms {
+        total = total + term;
+    }
+    total
+}
+
+/// a·b.
+#[inline(always)]
+pub fn dot<N: Number>(a: &impl AsRef<[N]>, b: &impl AsRef<[N]>) -> N {
+    sum(each(a).zip(each(b)).map(|(a, b)| a * b))
+}
+
+/// ‖a − b‖². The differences come first: expanding the square would cancel far from the origin.
+#[inline(always)]
+pub fn squared_distance<N: Number>(a: &impl AsRef<[N]>, b: &impl AsRef<[N]>) -> N {
+    sum(each(a).zip(each(b)).map(|(a, b)| (a - b).square()))
+}
+
+/// ‖a − b‖, with no square root for a single input.
+#[inline(always)]
+pub fn distance<N: Number>(a: &impl AsRef<[N]>, b: &impl AsRef<[N]>) -> N {
+    match (a.as_ref(), b.as_ref()) {
+        (&[a], &[b]) => (a - b).abs(),
+        _ => squared_distance(a, b).sqrt(),
+    }
+}
+
+/// intercept + slope·x.
+#[inline(always)]
+pub(crate) fn affine<X: Input, N: Lift<X::Item>>(intercept: X::Item, slope: &X, x: &X::With<N>) -> N {
+    N::lift(intercept) + sum(each(x).zip(slope.lifted::<N>()).map(|(x, slope)| slope * x))
+}
+
+/// The input at an index that a constructor has checked with [`check_index`].
+#[inline(always)]
+pub(crate) fn input<N: Number>(x: &impl AsRef<[N]>, index: usize) -> N {
+    x.as_ref().get(index).copied().unwrap_or(N::of(f64::NAN))
+}
+
+pub(crate) fn check_index<X: Vector>(name: &'static str, index: usize) -> Result {
+    Range::InputIndex.require(name, X::LEN.is_none_or(|inputs| index < inputs))
+}
+
+pub(crate) fn check_length<X: Vector>(name: &'static str, length: usize) -> Result {
+    Range::MatchingLength.require(name, X::LEN.is_none_or(|inputs| length == inputs))
+}
+
+/// A caller's input, checked to be finite.
+#[inline(always)]
+pub(crate) fn finite_input<X: Input>(x: &X) -> Result<X::With<X::Item>> {
+    X::try_collect(each(x).map(Number::finite))
+}
