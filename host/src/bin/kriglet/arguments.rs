@@ -1,0 +1,289 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use kriglet_host::budget::parse_size;
+use kriglet_host::export::{self, Chip, FloatAbi};
+use kriglet_host::fit::Folds;
+use kriglet_host::table::{self, DateOrder, DecimalMark};
+
+/// Gaussian-process regression with non-stationary kernels, for microcontrollers.
+#[derive(Parser)]
+#[command(
+    name = "kriglet",
+    version,
+    after_help = "Example:
+  kriglet fit readings.csv -o model.json --flash 8KiB
+  kriglet run model.json
+  kriglet export model.json --lang c -o firmware/gp"
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub dialect: Dialect,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Ambiguous tables")]
+pub struct Dialect {
+    /// How to read a number such as 1,234
+    #[arg(long, global = true, value_name = "MARK")]
+    decimal: Option<DecimalMark>,
+    /// How to read a date such as 01/02/2024
+    #[arg(long, global = true, value_name = "ORDER")]
+    dates: Option<DateOrder>,
+}
+
+impl From<Dialect> for table::Dialect {
+    fn from(Dialect { decimal, dates }: Dialect) -> Self {
+        Self { decimal, dates }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Learn a model from a table of readings
+    #[command(after_help = "Examples:
+  kriglet fit readings.csv -o model.json
+  kriglet fit readings.csv -o model.json --x temperature --y gain --kernel 'linear + matern52'
+  kriglet fit readings.csv -o model.json --flash 8KiB --chip m0
+  kriglet fit unit.csv -o unit.json --like golden.json --max-error 0.05 --json")]
+    Fit(Box<Fit>),
+    /// Print the model's answers as CSV
+    #[command(after_help = "Example:\n  kriglet predict model.json queries.csv")]
+    Predict(Predict),
+    /// Write the model as Rust, as a C library, or as one unit's blob
+    #[command(after_help = "Examples:
+  kriglet export model.json --lang rust -o src
+  kriglet export model.json --lang c -o gp --name probe --chip m0
+  kriglet export unit.json --lang blob -o out --label SN-0042")]
+    Export(Export),
+    /// Run the model under QEMU and compare the chip's answers with the host's
+    #[command(after_help = "Example:\n  kriglet run model.json queries.csv --chip m0")]
+    Run(Run),
+    /// Write a page that shows the model and why it was chosen
+    #[command(after_help = "Example:\n  kriglet report model.json -o report.html")]
+    Report(Report),
+    /// Print a kernel's covariance matrix as CSV
+    #[command(after_help = "Example:\n  kriglet gram 'fbm(hurst=0.7)' points.csv")]
+    Gram(Gram),
+    /// Print random functions from a kernel or a model as CSV
+    #[command(after_help = "Examples:
+  kriglet sample 'gibbs(cone(a=0.1, b=0.5))' --from -3 --to 3 --picture gibbs.svg
+  kriglet sample model.json --count 10")]
+    Sample(Sample),
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  kriglet completions bash > ~/.local/share/bash-completion/completions/kriglet"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Fit {
+    /// The table, or - for standard input
+    pub data: PathBuf,
+    /// The model file to write
+    #[arg(short, long, value_name = "MODEL.json")]
+    pub output: PathBuf,
+    /// The input columns [default: all but the target]
+    #[arg(long, value_name = "COL", value_delimiter = ',')]
+    pub x: Vec<String>,
+    /// The target columns [default: the last]
+    #[arg(long, value_name = "COL", value_delimiter = ',')]
+    pub y: Vec<String>,
+    /// Fit this kernel, and search for no other
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    pub kernel: Option<String>,
+    /// A standard deviation to pin, `constant`, `varying`, or a field
+    #[arg(long, value_name = "NOISE", allow_hyphen_values = true)]
+    pub noise: Option<String>,
+    /// A column with each reading's own standard deviation
+    #[arg(long, value_name = "COL")]
+    pub noise_column: Option<String>,
+    /// The mean function: `zero`, `constant` or `linear` [default: constant, or zero with --fixed]
+    #[arg(long)]
+    pub mean: Option<String>,
+    /// Take --kernel and --noise exactly as typed, and learn nothing
+    #[arg(long)]
+    pub fixed: bool,
+    /// The number of starting points
+    #[arg(long, value_name = "N")]
+    pub starts: Option<usize>,
+    /// The same seed gives the same model
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// How to hold rows out [default: random, or runs for a fast log; none with --kernel]
+    #[arg(long)]
+    pub folds: Option<Folds>,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Print the kernel as Rust, for firmware that uses the core alone
+    #[arg(long, conflicts_with = "json")]
+    pub rust: bool,
+
+    /// Hold the model at this many inducing points
+    #[arg(long, value_name = "M", conflicts_with_all = ["flash", "cycles"], help_heading = "Budget")]
+    pub points: Option<usize>,
+    /// The most flash, in bytes or such as 8KiB
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Budget")]
+    pub flash: Option<usize>,
+    /// The most cycles for one prediction
+    #[arg(long, value_name = "N", help_heading = "Budget")]
+    pub cycles: Option<u64>,
+    /// The chip that the budget is for
+    #[arg(long, value_enum, default_value_t, help_heading = "Budget")]
+    pub chip: Chip,
+    /// Spend the budget on the mean alone
+    #[arg(long, help_heading = "Budget")]
+    pub mean_only: bool,
+
+    /// Keep this model's kernel and scaling, and condition them on the table
+    #[arg(long, value_name = "GOLDEN.json", help_heading = "One unit")]
+    #[arg(conflicts_with_all = ["kernel", "noise", "mean", "fixed", "starts", "folds", "points", "flash", "cycles", "x", "y"])]
+    pub like: Option<PathBuf>,
+    /// Correct the golden model's curve, and do not replace it
+    #[arg(long, requires = "like", help_heading = "One unit")]
+    pub on_top: bool,
+    /// Exit with 3, and write nothing, if a leave-one-out error is larger, in the target's units
+    #[arg(long, value_name = "ERROR", requires = "like", value_parser = positive, help_heading = "One unit")]
+    pub max_error: Option<f64>,
+}
+
+#[derive(Args)]
+pub struct Predict {
+    /// The model file
+    pub model: PathBuf,
+    /// A table with the model's input columns, or - for standard input
+    pub queries: PathBuf,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Language {
+    /// NAME.rs, a module of constants
+    Rust,
+    /// NAME.h and libNAME.a
+    C,
+    /// NAME.blob, for firmware exported from the golden model
+    Blob,
+}
+
+#[derive(Args)]
+pub struct Target {
+    /// The chip
+    #[arg(long, value_enum, default_value_t)]
+    chip: Chip,
+    /// The firmware's -mfloat-abi, on a chip with an FPU
+    #[arg(long, value_enum, default_value_t)]
+    float_abi: FloatAbi,
+    /// Leave out the standard deviations, and the factor that they take
+    #[arg(long)]
+    mean_only: bool,
+}
+
+impl Target {
+    pub fn options(self) -> export::Options {
+        export::Options {
+            chip: self.chip,
+            float_abi: self.float_abi,
+            mean_only: self.mean_only,
+            ..Default::default()
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// The model file
+    pub model: PathBuf,
+    /// What to write
+    #[arg(long)]
+    pub lang: Language,
+    /// The folder to write into
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// The name of the files, and the prefix of the C functions
+    #[arg(long, default_value = "model")]
+    pub name: String,
+    #[command(flatten)]
+    pub target: Target,
+    /// Text to keep in a blob, such as a serial number
+    #[arg(long, default_value = "", hide_default_value = true)]
+    pub label: String,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The model file
+    pub model: PathBuf,
+    /// A table with the model's input columns [default: some of the readings]
+    pub queries: Option<PathBuf>,
+    #[command(flatten)]
+    pub target: Target,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// The seconds that the firmware may run for
+    #[arg(long, value_name = "SECONDS", value_parser = positive, default_value_t = kriglet_host::emulator::TIMEOUT.as_secs_f64())]
+    pub timeout: f64,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// The model file
+    pub model: PathBuf,
+    /// The page to write
+    #[arg(short, long, value_name = "REPORT.html")]
+    pub output: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Gram {
+    /// A kernel with all its values
+    #[arg(allow_hyphen_values = true)]
+    pub expr: String,
+    /// A table with a row for each point
+    pub points: PathBuf,
+    /// Also draw the matrix
+    #[arg(long, value_name = "FILE.svg")]
+    pub picture: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Sample {
+    /// A kernel with all its values, or a model file
+    #[arg(value_name = "EXPR|MODEL.json")]
+    pub source: String,
+    /// A table with a row for each point [default: a grid along the first input]
+    #[arg(conflicts_with_all = ["from", "to"])]
+    pub points: Option<PathBuf>,
+    /// The start of the grid [default: 0, or the least reading]
+    #[arg(long)]
+    pub from: Option<f64>,
+    /// The end of the grid [default: 1, or the greatest reading]
+    #[arg(long)]
+    pub to: Option<f64>,
+    /// The number of functions
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    pub count: u32,
+    /// The same seed gives the same functions
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Ignore a model's readings
+    #[arg(long)]
+    pub prior: bool,
+    /// Which of a model's outputs [default: the first]
+    #[arg(long, value_name = "COL")]
+    pub y: Option<String>,
+    /// Also draw the functions
+    #[arg(long, value_name = "FILE.svg")]
+    pub picture: Option<PathBuf>,
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value| *value > 0.0 && *value < 1e15).ok_or("it must be a positive number")
+}

@@ -1,0 +1,193 @@
+//! `kriglet fit`.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use kriglet_host::budget::Budget;
+use kriglet_host::expr::{Expr, rounded};
+use kriglet_host::fit::{Options, Progress, Score};
+use kriglet_host::table::{Dataset, Dialect, Selection, Table};
+use kriglet_host::{Model, Result};
+use serde_json::json;
+
+use crate::arguments::Fit;
+use crate::output::{self, Failure, Outcome};
+
+pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
+    output::keep_inputs(
+        &arguments.output,
+        [&arguments.data].into_iter().chain(&arguments.like).map(AsRef::as_ref),
+    )?;
+    let (options, golden) = (options(&arguments)?, arguments.like.as_ref().map(Model::load).transpose()?);
+    let table = Table::read(&arguments.data, dialect)?;
+    let data = match &golden {
+        Some(golden) => golden.unit_readings(&table, arguments.noise_column.as_deref())?,
+        None => table.dataset(&Selection {
+            x: arguments.x.clone(),
+            y: arguments.y.clone(),
+            noise: arguments.noise_column.clone(),
+        })?,
+    };
+    output::note(data.inputs().notes());
+    let model = golden
+        .map_or_else(|| learn(&arguments, &data, options), |golden| golden.like(&data, arguments.on_top))?;
+    output::note(&model.summary().notes);
+
+    let largest = |errors: Vec<Vec<(f64, f64)>>| {
+        errors.iter().flatten().map(|(error, _)| error.abs()).fold(0.0, f64::max)
+    };
+    let unit_error = arguments.like.as_ref().map(|_| model.leave_one_out().map(largest)).transpose()?;
+    let rejected = unit_error.zip(arguments.max_error).filter(|(error, most)| error > most);
+    if rejected.is_none() {
+        model.save(&arguments.output)?;
+    }
+    let printed = if arguments.json {
+        let mut result = json!(model.summary());
+        result["kernel"] = model.kernel().to_string().into();
+        result["noise"] = model.noise().to_string().into();
+        (result["inputs"], result["outputs"]) = (json!(model.inputs()), json!(model.outputs()));
+        (result["points"], result["jitter"]) = (model.points().into(), model.jitter().into());
+        if let Some(error) = unit_error {
+            result["unit"] = json!({ "largest_leave_one_out_error": error, "passed": rejected.is_none() });
+        }
+        output::json(out, &result)
+    } else if arguments.rust {
+        write!(out, "use kriglet::{{field, kernel, mean, warp}};\n\n{}", model.constructor()?)
+            .map_err(Failure::from)
+    } else {
+        describe(&model, unit_error, out)
+    };
+    rejected.map_or(printed, |(error, most)| {
+        Err(Failure::BadUnit(format!(
+            "bad unit: a leave-one-out error is {}, above the {most} allowed",
+            rounded(error, 4)
+        )))
+    })
+}
+
+fn options(arguments: &Fit) -> Result<Options> {
+    let parse = |text: &Option<String>| text.as_deref().map(str::parse::<Expr>).transpose();
+    let (kernel, noise, mean) =
+        (parse(&arguments.kernel)?, parse(&arguments.noise)?, parse(&arguments.mean)?);
+    let &Fit { fixed, starts, seed, folds, points, .. } = arguments;
+    Ok(Options { kernel, noise, mean, fixed, starts, seed, folds, points, ..Options::default() })
+}
+
+fn learn(arguments: &Fit, data: &Dataset, options: Options) -> Result<Model> {
+    // It draws only on a terminal.
+    let style = ProgressStyle::with_template("{elapsed:>4} {bar:30} {pos}/{len} fits  {wide_msg}")
+        .expect("the template is valid");
+    let bar = ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear);
+    let show = move |progress: Progress| match progress {
+        Progress::Planned(fits) => bar.inc_length(fits as u64),
+        Progress::Done(model) => {
+            bar.set_message(model.to_owned());
+            bar.inc(1);
+        }
+    };
+    let options = Options { progress: Some(Arc::new(show)), ..options };
+    match (arguments.flash, arguments.cycles) {
+        (None, None) => Model::fit(data, &options),
+        (flash_bytes, cycles) => {
+            Budget { flash_bytes, cycles, chip: arguments.chip, mean_only: arguments.mean_only }
+                .fit(data, &options)
+        }
+    }
+}
+
+fn cells(score: &Score) -> [String; 3] {
+    [format!("{:.3}", score.nlpd), rounded(score.rmse, 4), format!("{:.0}%", 100.0 * score.coverage)]
+}
+
+fn describe(model: &Model, unit_error: Option<f64>, out: &mut impl Write) -> Outcome {
+    let (summary, heads) =
+        (model.summary(), |heads: &[&str]| heads.iter().map(|&head| head.to_owned()).collect::<Vec<_>>());
+    let mut tables = Vec::new();
+    if !summary.leaderboard.is_empty() {
+        let rows = summary.leaderboard.iter().map(|candidate| {
+            let name = format!("{} {}", if candidate.chosen { '*' } else { ' ' }, candidate.description);
+            [
+                &[name, format!("{:.1}", candidate.log_marginal_likelihood)][..],
+                &cells(&candidate.held_out),
+                &[candidate.bytes.to_string()],
+            ]
+            .concat()
+        });
+        tables.push(
+            [heads(&["  model", "log likelihood", "held-out NLPD", "RMSE", "coverage", "bytes"])]
+                .into_iter()
+                .chain(rows)
+                .collect::<Vec<_>>(),
+        );
+    }
+    if !summary.sharing.is_empty() {
+        let rows = summary.sharing.iter().map(|sharing| {
+            let ([nlpd, rmse, _], [own_nlpd, own_rmse, _]) = (cells(&sharing.shared), cells(&sharing.alone));
+            vec![
+                sharing.output.clone(),
+                nlpd,
+                own_nlpd,
+                format!("{:+.3}", sharing.shared.nlpd - sharing.alone.nlpd),
+                rmse,
+                own_rmse,
+            ]
+        });
+        tables.push(
+            [heads(&["output", "NLPD shared", "alone", "cost of sharing", "RMSE shared", "alone"])]
+                .into_iter()
+                .chain(rows)
+                .collect(),
+        );
+    }
+    if let Some((within, unlimited)) =
+        summary.budget.as_ref().and_then(|spent| spent.held_out.zip(spent.unlimited))
+    {
+        let row = |name: &str, score| [&[name.to_owned()][..], &cells(score)].concat();
+        let cost = [
+            format!("{:+.3}", within.nlpd - unlimited.nlpd),
+            format!("{:+.0}%", 100.0 * (within.rmse / unlimited.rmse - 1.0)),
+            String::new(),
+        ];
+        let cost = [&["cost of the budget".to_owned()][..], &cost].concat();
+        tables.push(vec![
+            heads(&["", "held-out NLPD", "RMSE", "coverage"]),
+            row("within the budget", &within),
+            row("with no budget", &unlimited),
+            cost,
+        ]);
+    }
+    for table in tables {
+        output::table(out, &table)?;
+        writeln!(out)?;
+    }
+    writeln!(out, "kernel: {}\nnoise: {}", model.kernel(), model.noise())?;
+    for output in model.outputs() {
+        let several =
+            (model.outputs().len() > 1).then(|| format!(", scale {}, for {}", output.scale, output.name));
+        writeln!(out, "mean: {}{}", output.mean, several.unwrap_or_default())?;
+    }
+    let bound = if model.is_compressed() { "at least " } else { "" };
+    writeln!(
+        out,
+        "log marginal likelihood: {bound}{:.4}, with {} rows and {} points",
+        summary.log_marginal_likelihood,
+        summary.rows,
+        model.points()
+    )?;
+    if let Some(spent) = &summary.budget {
+        let (cycles, flag) = (
+            spent.cycles.map(|cycles| format!(" and at most {cycles} cycles")),
+            if spent.mean_only { " --mean-only" } else { "" },
+        );
+        writeln!(
+            out,
+            "takes {} bytes of flash{}, exported with --chip {}{flag}",
+            spent.flash_bytes,
+            cycles.unwrap_or_default(),
+            spent.chip
+        )?;
+    }
+    unit_error
+        .map_or(Ok(()), |error| Ok(writeln!(out, "largest leave-one-out error: {}", rounded(error, 4))?))
+}

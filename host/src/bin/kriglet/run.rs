@@ -1,0 +1,107 @@
+//! `kriglet run`.
+
+use std::io::Write;
+use std::time::Duration;
+
+use kriglet::Prediction;
+use kriglet_host::Model;
+use kriglet_host::emulator::{self, Compared, Run};
+use kriglet_host::export::Export;
+use kriglet_host::expr::rounded;
+use kriglet_host::table::{Dialect, Rows, Table};
+use serde_json::{Value, json};
+
+use crate::arguments;
+use crate::output::{self, Outcome};
+
+const USUAL_QUERIES: usize = 9;
+
+pub fn run(arguments: arguments::Run, dialect: Dialect, out: &mut impl Write) -> Outcome {
+    let model = Model::load(&arguments.model)?;
+    let queries = match &arguments.queries {
+        Some(path) => model.queries(&Table::read(path, dialect)?)?,
+        None => emulator::usual_queries(&model, USUAL_QUERIES),
+    };
+    let export = Export::new(&model, arguments.target.options())?;
+    output::note(queries.notes().iter().chain(&export.notes()));
+    let run = emulator::run(&export, &queries, Duration::from_secs_f64(arguments.timeout))?;
+    let printed = if arguments.json {
+        output::json(out, &as_json(&export, &run))
+    } else {
+        describe(&export, &queries, &run, out)
+    };
+    run.check().map_err(Into::into).and(printed)
+}
+
+/// Each field is a number, or a list of them for several outputs.
+fn answers_as_json(answers: &[Prediction<f64>]) -> Value {
+    let field = |index: usize| match answers {
+        [only] => json!(output::fields(only)[index]),
+        several => several.iter().map(|answer| output::fields(answer)[index]).collect(),
+    };
+    json!({ "mean": field(0), "std": field(1), "latent_std": field(2) })
+}
+
+fn as_json(export: &Export, run: &Run) -> Value {
+    let prediction = |answer: &Compared| {
+        let mut fields = answers_as_json(&answer.chip);
+        (fields["outside"], fields["host"], fields["error"]) =
+            (answer.outside.into(), answers_as_json(&answer.host), answer.error.into());
+        fields
+    };
+    json!({
+        "chip": export.options().chip,
+        "float": export.precision().inner(),
+        "points": export.points(),
+        "predictions": run.answers.iter().map(prediction).collect::<Value>(),
+        "flash_bytes": run.footprint.flash_bytes,
+        "constant_bytes": export.constant_bytes(),
+        "ram_bytes": run.footprint.ram_bytes,
+        "stack_bytes": run.stack_bytes,
+        "worst_stack_bytes": run.footprint.stack_bytes,
+        "instructions": run.cost.instructions,
+        "cycles": run.cost.cycles,
+        "worst_cycles": run.cost.worst_cycles,
+    })
+}
+
+fn describe(export: &Export, queries: &Rows, run: &Run, out: &mut impl Write) -> Outcome {
+    let columns = if export.options().mean_only { 2 } else { 4 };
+    let names =
+        output::answer_names(export.model(), &["chip mean", "host mean", "chip std", "host std"][..columns]);
+    let row = |(row, answer): (usize, &Compared)| {
+        let values = answer.chip.iter().zip(&answer.host).flat_map(|(chip, host)| {
+            [rounded(chip.mean, 7), rounded(host.mean, 7), rounded(chip.std, 4), rounded(host.std, 4)]
+                .into_iter()
+                .take(columns)
+        });
+        queries.cells(row).chain(values).chain([format!("{:.2}%", 100.0 * answer.error)]).collect()
+    };
+    let heads = [queries.names(), &names, &["error/std".into()]].concat();
+    output::table(
+        out,
+        &[heads].into_iter().chain(run.answers.iter().enumerate().map(row)).collect::<Vec<_>>(),
+    )?;
+    let Run { footprint, cost, .. } = run;
+    writeln!(
+        out,
+        "\n{} points in {} on an emulated {}",
+        export.points(),
+        export.precision().inner(),
+        export.options().chip
+    )?;
+    writeln!(
+        out,
+        "flash         {} bytes, of which {} are code",
+        footprint.flash_bytes,
+        footprint.flash_bytes.saturating_sub(export.constant_bytes())
+    )?;
+    writeln!(out, "static RAM    {} bytes", footprint.ram_bytes)?;
+    writeln!(out, "stack         {} bytes, and at worst {}", run.stack_bytes, footprint.stack_bytes)?;
+    writeln!(out, "instructions  {} per prediction", cost.instructions)?;
+    Ok(writeln!(
+        out,
+        "cycles        about {}, and at worst {} (modelled, with no wait states)",
+        cost.cycles, cost.worst_cycles
+    )?)
+}

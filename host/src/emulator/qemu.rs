@@ -1,0 +1,160 @@
+//! Starts QEMU on a firmware image, and decodes its log.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use defmt_decoder::{DecodeError, Table};
+use wait_timeout::ChildExt;
+
+use super::meter::{self, Cost};
+use crate::error::at;
+use crate::export::{Chip, toolchain};
+use crate::{Error, Result};
+
+const QEMU: &str = "qemu-system-arm";
+
+pub fn check_installed() -> Result<()> {
+    let install = match std::env::consts::OS {
+        "macos" => "brew install qemu",
+        "windows" => "winget install SoftwareFreedomConservancy.QEMU",
+        _ => "sudo apt-get install --no-install-recommends qemu-system-arm",
+    };
+    toolchain::run(Command::new(QEMU).arg("--version"), &format!("install it with\n  {install}")).map(drop)
+}
+
+fn board(chip: Chip) -> &'static [&'static str] {
+    match chip {
+        Chip::M0 => {
+            &["microbit", "-global", "nrf51-soc.sram-size=262144", "-global", "nrf51-soc.flash-size=4194304"]
+        }
+        Chip::M3 => &["mps2-an385"],
+        Chip::M4F => &["mps2-an386"],
+        Chip::M7 => &["mps2-an500"],
+        Chip::M33 => &["mps2-an505"],
+    }
+}
+
+/// The `memory.x` of the board on which a chip is emulated.
+pub fn memory_map(chip: Chip) -> String {
+    let (flash, ram) = if chip == Chip::M33 { (0x1000_0000, 0x3800_0000) } else { (0, 0x2000_0000) };
+    format!(
+        "MEMORY {{\n  FLASH : ORIGIN = {flash:#x}, LENGTH = 4M\n  RAM : ORIGIN = {ram:#x}, LENGTH = 64K\n}}\n"
+    )
+}
+
+/// An image for an emulated chip, which exits through semihosting.
+pub struct Firmware {
+    elf: Vec<u8>,
+    chip: Chip,
+}
+
+impl Firmware {
+    /// Takes the bytes of an ELF file.
+    pub fn new(elf: Vec<u8>, chip: Chip) -> Self {
+        Self { elf, chip }
+    }
+
+    /// Runs it with `input` as the file `queries.bin`, and gives the lines that it logged, through defmt or
+    /// as text. A fault, an exit code other than 0 and running out of time are all failures.
+    pub fn run(&self, input: &[u8], timeout: Duration) -> Result<Vec<String>> {
+        let complaints = |errors: &mut dyn BufRead| {
+            errors.lines().map_while(std::io::Result::ok).take(5).collect::<Vec<_>>()
+        };
+        Ok(self.execute(input, &[], timeout, complaints, |complaints| complaints.join("\n"))?.0)
+    }
+
+    /// The cost of each call of the function at `entry`, from QEMU's trace.
+    pub(super) fn meter(&self, input: &[u8], entry: u64, timeout: Duration) -> Result<Cost> {
+        let read = |trace: &mut dyn BufRead| meter::read(trace, self.chip, entry);
+        let cost = self.execute(input, &["-d", "in_asm,exec,nochain"], timeout, read, |_| String::new())?.1;
+        cost.ok_or_else(|| {
+            Error::Tool(
+                "this QEMU prints no disassembly, so it cannot count instructions; use a build with Capstone"
+                    .into(),
+            )
+        })
+    }
+
+    /// `read` takes QEMU's standard error as it comes.
+    fn execute<T: Send>(
+        &self,
+        input: &[u8],
+        flags: &[&str],
+        timeout: Duration,
+        read: impl FnOnce(&mut dyn BufRead) -> T + Send,
+        explain: impl Fn(&T) -> String,
+    ) -> Result<(Vec<String>, T)> {
+        let scratch = tempfile::tempdir().map_err(at(&std::env::temp_dir()))?;
+        let (folder, log) = (scratch.path(), scratch.path().join("log"));
+        let start = || {
+            std::fs::write(folder.join("firmware.elf"), &self.elf)?;
+            std::fs::write(folder.join("queries.bin"), input)?;
+            let mut command = Command::new(QEMU);
+            command
+                .arg("-machine")
+                .args(board(self.chip))
+                .args(["-display", "none", "-monitor", "none", "-serial", "none"]);
+            command
+                .args([
+                    "-chardev",
+                    "stdio,id=log",
+                    "-semihosting-config",
+                    "enable=on,target=native,chardev=log",
+                    "-kernel",
+                    "firmware.elf",
+                ])
+                .args(flags);
+            command
+                .current_dir(folder)
+                .stdin(Stdio::null())
+                .stdout(std::fs::File::create(&log)?)
+                .stderr(Stdio::piped())
+                .spawn()
+        };
+        let mut qemu =
+            start().map_err(|error| check_installed().err().unwrap_or_else(|| at(folder)(error)))?;
+        let mut errors = BufReader::with_capacity(1 << 16, qemu.stderr.take().expect("it was piped"));
+        let (status, seen) = std::thread::scope(|scope| {
+            let reader = scope.spawn(move || {
+                let seen = read(&mut errors);
+                std::io::copy(&mut errors, &mut std::io::sink()).map(|_| seen)
+            });
+            let status = qemu.wait_timeout(timeout);
+            let _ = qemu.kill().and_then(|()| qemu.wait());
+            (status, reader.join().expect("reading does not panic"))
+        });
+        let (status, seen) = (status.map_err(at(folder))?, seen.map_err(at(folder))?);
+        let lines = self.decode(&std::fs::read(&log).map_err(at(&log))?);
+        let last = lines[lines.len().saturating_sub(5)..].join("\n");
+        match status {
+            Some(status) if status.success() => Ok((lines, seen)),
+            Some(_) => Err(Error::Firmware(
+                format!("the firmware failed on the {}:\n{last}\n{}", self.chip, explain(&seen))
+                    .trim_end()
+                    .into(),
+            )),
+            None => Err(Error::Firmware(format!(
+                "the firmware did not finish within {} s; allow more with --timeout",
+                timeout.as_secs_f64()
+            ))),
+        }
+    }
+
+    fn decode(&self, log: &[u8]) -> Vec<String> {
+        let Ok(Some(table)) = Table::parse(&self.elf) else {
+            return String::from_utf8_lossy(log).lines().map(str::to_owned).collect();
+        };
+        let (mut decoder, mut lines) = (table.new_stream_decoder(), Vec::new());
+        // Fed frame by frame, because the decoder moves all that it holds after each one.
+        for frame in log.split_inclusive(|&byte| byte == 0) {
+            decoder.received(frame);
+            match decoder.decode() {
+                Ok(frame) => lines.push(frame.display_message().to_string()),
+                Err(DecodeError::Malformed) => lines.push("(a damaged log frame)".into()),
+                Err(DecodeError::UnexpectedEof) => {}
+            }
+        }
+        lines
+    }
+}

@@ -1,0 +1,108 @@
+//! The C header, the functions behind it, and the static library that holds them.
+
+use std::io::Cursor;
+
+use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
+use kriglet::blob;
+
+use super::layout::with_float;
+use super::rust::{fill, for_mode, identifiers, preface};
+use super::{Chip, Export, FloatAbi, Footprint, Precision};
+use crate::catalogue::literal;
+use crate::{Error, Result};
+
+/// Starts the name of the one object in an archive, by which an earlier export is known.
+pub const MEMBER_PREFIX: &str = "kriglet-";
+
+/// The root of the crate that is compiled for C.
+pub fn bindings(export: &Export) -> String {
+    let template = for_mode(include_str!("templates/bindings.rs.in"), export.options.mean_only);
+    fill(&template, &[("name", export.options.name.clone()), ("io", export.precision().interface().into())])
+}
+
+/// Stops a build whose flags do not match the library's. Other processors pass, for editors and for mocks.
+fn guard(export: &Export) -> String {
+    let (chip, name) = (export.options.chip, &export.options.name);
+    let (abi_is_wrong, flag) = match (chip.has_fpu(), export.options.float_abi) {
+        (true, FloatAbi::Hard) => ("!defined(__ARM_PCS_VFP)", "hard"),
+        (true, FloatAbi::Softfp) => ("defined(__ARM_PCS_VFP) || !defined(__ARM_FP)", "softfp"),
+        (false, _) => ("defined(__ARM_PCS_VFP)", "soft"),
+    };
+    let core_is_wrong = match chip {
+        Chip::M0 => "0",
+        Chip::M3 => "__ARM_ARCH_ISA_THUMB < 2",
+        Chip::M4F => "!defined(__ARM_FEATURE_DSP)",
+        Chip::M7 => "!(__ARM_FP & 8)",
+        Chip::M33 => "__ARM_ARCH < 8 || !defined(__ARM_FEATURE_DSP)",
+    };
+    format!(
+        "#if defined(__arm__) && ({abi_is_wrong})
+#error \"lib{name}.a needs -mfloat-abi={flag}: change that flag, or export again with another --chip or --float-abi\"
+#elif defined(__arm__) && ({core_is_wrong})
+#error \"lib{name}.a was built for an {chip}, which this core cannot run: export again with another --chip\"
+#endif
+"
+    )
+}
+
+pub fn header(export: &Export, footprint: &Footprint) -> String {
+    let (model, name, prior) = (export.model, &export.options.name, &export.layout.prior);
+    let (prefix, doubles) = (name.to_uppercase(), export.precision() == Precision::DoubleInterface);
+    let mut columns = String::new();
+    for (index, (input, identifier)) in
+        model.inputs().iter().zip(identifiers(model.inputs().iter().map(|input| &input.name))).enumerate()
+    {
+        let origin = export.origins()[index];
+        let passed = |value: f64| {
+            if doubles { literal::<f64>(value - origin) } else { literal::<f32>(value - origin) + "f" }
+        };
+        let values = [
+            ("INDEX", index.to_string()),
+            ("MIN", passed(input.low)),
+            ("MAX", passed(input.high)),
+            ("ORIGIN", literal::<f64>(origin)),
+        ];
+        columns.extend(
+            values[..if origin == 0.0 { 3 } else { 4 }]
+                .iter()
+                .map(|(what, value)| format!("#define {prefix}_{what}_{identifier} ({value})\n")),
+        );
+    }
+    let mean_bytes =
+        prior.outputs * (1 + prior.frame.used.len()) * with_float!(export.precision(), T => size_of::<T>());
+    let values = [
+        ("name", name.clone()),
+        ("NAME", prefix),
+        ("io", if doubles { "double" } else { "float" }.into()),
+        ("guard", guard(export)),
+        ("inputs", model.inputs().len().to_string()),
+        ("outputs", model.outputs().len().to_string()),
+        ("flash", footprint.flash_bytes.to_string()),
+        ("ram", footprint.ram_bytes.to_string()),
+        ("stack", footprint.stack_bytes.to_string()),
+        ("columns", columns),
+        ("unit_points", export.unit_points().to_string()),
+        ("alignment", blob::ALIGNMENT.to_string()),
+        (
+            "unit_bytes",
+            (blob::HEADER_BYTES + mean_bytes + export.constant_bytes_for(export.unit_points())).to_string(),
+        ),
+    ];
+    let preface = preface(export, Some(footprint)).join("\n   ").replace("\n   \n", "\n\n");
+    format!(
+        "/* {preface} */\n{}",
+        fill(&for_mode(include_str!("templates/header.h.in"), export.options.mean_only), &values)
+    )
+}
+
+/// An archive of the model's object alone. A Rust static library would also bring its own `memcpy`,
+/// soft-float and libm routines, which silently replace the firmware's.
+pub fn archive(name: &str, object: &[u8]) -> Result<Vec<u8>> {
+    let (member, mut bytes) = (
+        NewArchiveMember::new(object, &DEFAULT_OBJECT_READER, format!("{MEMBER_PREFIX}{name}.o")),
+        Cursor::new(Vec::new()),
+    );
+    write_archive_to_stream(&mut bytes, &[member], ArchiveKind::Gnu, false, None)
+        .map_err(|error| Error::Tool(format!("the archive could not be made: {error}")))?;
+    Ok(bytes.into_inner())
+}

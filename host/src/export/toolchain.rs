@@ -1,0 +1,157 @@
+//! Builds firmware with cargo, in a cache, from the core's source that this binary carries.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use include_dir::Dir;
+
+use super::{Chip, FloatAbi, Footprint, Options};
+use crate::error::at;
+use crate::{Error, Result};
+
+/// Under names that are not `Cargo.toml`, because `cargo package` leaves out folders that have one.
+const PROJECT: [(&str, &str); 4] = [
+    ("Cargo.toml", include_str!("../../firmware/manifest.toml")),
+    ("Cargo.lock", include_str!("../../firmware/lock.toml")),
+    ("runner.rs", include_str!("../../firmware/runner.rs")),
+    ("core/Cargo.toml", kriglet::source::MANIFEST),
+];
+const EMPTY_PROGRAM: &str =
+    "#![no_std] #![no_main] #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }";
+
+/// A model compiled for a chip.
+pub struct Object {
+    /// The object file.
+    pub bytes: Vec<u8>,
+    /// Its size.
+    pub footprint: Footprint,
+}
+
+/// The cargo project in the cache. It is locked, so that one build runs in it at a time.
+pub struct Project {
+    pub root: PathBuf,
+    target: &'static str,
+    flags: String,
+    /// Whether the core must be told that there is an FPU.
+    fpu: bool,
+    _lock: fs::File,
+}
+
+fn core_files(folder: &'static Dir<'static>) -> Vec<(PathBuf, &'static [u8])> {
+    let own = folder.files().map(|file| (Path::new("core/src").join(file.path()), file.contents()));
+    own.chain(folder.dirs().flat_map(core_files)).collect()
+}
+
+/// Runs a tool to its end, and gives what it printed. `install` says how to get it.
+pub fn run(command: &mut Command, install: &str) -> Result<String> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let output = command
+        .stdin(Stdio::null())
+        .output()
+        .map_err(|error| Error::Tool(format!("`{program}` could not be started ({error}); {install}")))?;
+    if !output.status.success() {
+        return Err(Error::Tool(format!(
+            "`{program}` failed:\n{}",
+            String::from_utf8_lossy(&output.stderr).trim_end()
+        )));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+impl Project {
+    pub fn open(chip: Chip, abi: FloatAbi) -> Result<Self> {
+        let project = PROJECT.iter().map(|&(name, text)| (PathBuf::from(name), text.as_bytes()));
+        let files: Vec<_> = project.chain(core_files(&kriglet::source::FILES)).collect();
+        let version =
+            kriglet::blob::checksum(&files.iter().flat_map(|file| file.1).copied().collect::<Vec<_>>());
+        let cache = std::env::var_os("KRIGLET_CACHE")
+            .map(PathBuf::from)
+            .or_else(|| Some(dirs::cache_dir()?.join("kriglet")));
+        let cache =
+            cache.ok_or_else(|| Error::Tool("there is no cache folder; name one in KRIGLET_CACHE".into()))?;
+        let root = std::path::absolute(cache.join(format!("firmware-{version:08x}"))).map_err(at(&cache))?;
+        fs::create_dir_all(&root).map_err(at(&root))?;
+        let lock = fs::File::create(root.join("lock"))
+            .and_then(|lock| lock.lock().map(|()| lock))
+            .map_err(at(&root))?;
+
+        let ((target, cpu), fpu) = (chip.target(abi), chip.has_fpu() && abi == FloatAbi::Softfp);
+        let project = Self { root, target, flags: format!("-Ctarget-cpu={cpu}"), fpu, _lock: lock };
+        files.iter().try_for_each(|(name, bytes)| project.write(name, bytes))?;
+        let libraries =
+            project.run(Command::new("rustc").args(["--print", "target-libdir", "--target", target]))?;
+        if !Path::new(libraries.trim()).exists() {
+            return Err(Error::Tool(format!(
+                "the Rust target for an {chip} is missing; install it with\n  rustup target add {target}"
+            )));
+        }
+        Ok(project)
+    }
+
+    /// Leaves a file alone if it is right already, so that cargo does not build it again.
+    pub fn write(&self, name: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
+        let path = self.root.join(name);
+        if fs::read(&path).is_ok_and(|old| old == bytes) {
+            return Ok(());
+        }
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&path, bytes))
+            .map_err(at(&path))
+    }
+
+    pub fn read(&self, name: &str) -> Result<Vec<u8>> {
+        fs::read(self.root.join(name)).map_err(at(&self.root.join(name)))
+    }
+
+    fn run(&self, command: &mut Command) -> Result<String> {
+        run(command.current_dir(&self.root), "building firmware takes Rust, from https://rustup.rs")
+    }
+
+    /// `cargo rustc` on one target of the project. `source` is touched, so that it is always compiled.
+    pub fn build(&self, source: &str, cargo: &[&str], rustc: &[String]) -> Result<()> {
+        let path = self.root.join(source);
+        fs::File::options()
+            .append(true)
+            .open(&path)
+            .and_then(|file| file.set_modified(std::time::SystemTime::now()))
+            .map_err(at(&path))?;
+        let mut command = Command::new("cargo");
+        // The caller's own build settings, as in a build script, must not reach this build.
+        let is_setting = |name: &str| {
+            ["CARGO_PROFILE_", "CARGO_BUILD_", "CARGO_TARGET_", "CARGO_INCREMENTAL", "RUSTC_W"]
+                .iter()
+                .any(|prefix| name.starts_with(prefix))
+        };
+        std::env::vars_os()
+            .filter(|(name, _)| name.to_str().is_some_and(is_setting))
+            .for_each(|(name, _)| _ = command.env_remove(name));
+        command.env("CARGO_ENCODED_RUSTFLAGS", &self.flags).env("DEFMT_LOG", "info");
+        command.args(["rustc", "--quiet", "--target", self.target, "--target-dir", "target"]).args(cargo);
+        self.run(command.args(self.fpu.then_some("--features=kriglet/fpu")).arg("--").args(rustc)).map(drop)
+    }
+}
+
+/// Compiles a model to one object, in which only the C functions are global.
+pub fn compile(options: &Options, module: &str, bindings: &str) -> Result<Object> {
+    let project = Project::open(options.chip, options.float_abi)?;
+    project.write("model.rs", module.as_bytes())?;
+    project.write("lib.rs", bindings.as_bytes())?;
+    project.build("lib.rs", &["--lib", "--release"], &["--emit=obj=model.o,asm=model.s".into()])?;
+
+    // Linked into an empty program, it brings in just what it needs.
+    let functions = if options.mean_only { &["mean"][..] } else { &["mean", "predict"] };
+    let entries: Vec<String> =
+        functions.iter().map(|function| format!("{}_{function}", options.name)).collect();
+    project.write("empty.rs", EMPTY_PROGRAM.as_bytes())?;
+    let mut link = Command::new("rustc");
+    link.args(["empty.rs", "-o", "alone.elf", "--target", project.target, "-Clink-arg=model.o"]);
+    project.run(link.args(entries.iter().map(|entry| format!("-Clink-arg=--undefined={entry}"))))?;
+    let footprint = Footprint::new(
+        &project.read("alone.elf")?,
+        &String::from_utf8_lossy(&project.read("model.s")?),
+        &entries,
+    )?;
+    Ok(Object { bytes: project.read("model.o")?, footprint })
+}

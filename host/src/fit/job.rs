@@ -1,0 +1,247 @@
+//! One data set, prepared for fitting any number of models to it.
+
+use std::sync::Arc;
+
+use faer::Mat;
+use rand::SeedableRng;
+use rand::seq::index;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::exact::Exact;
+use super::optimise::{self, Bounds, Effort, Objective, Solution};
+use super::sparse::{self, Sparse};
+use super::{EXACT_ROWS, Options};
+use crate::catalogue::{Axis, Unknowns};
+use crate::expr::Expr;
+use crate::gp::{Batch, Frame, Learner, Posterior, Spec};
+use crate::table::{Dataset, Rows};
+use crate::{Error, Result, limits};
+
+/// The rows that starting values are worked out from.
+const SAMPLE_ROWS: usize = 2_500;
+
+pub struct Job<'a> {
+    pub options: &'a Options,
+    pub frame: Frame,
+    /// A sample of each column that is used. It has the extremes of the inputs.
+    pub inputs: Vec<Axis>,
+    pub targets: Vec<Axis>,
+    pub batch: Batch,
+    /// The number of inducing points that was asked for, if it is fewer than the rows.
+    pub points: Option<usize>,
+    pub notes: Vec<String>,
+}
+
+/// A model at its best coordinates: θ, and then any inducing points.
+#[derive(Clone)]
+pub struct Fit {
+    pub learner: Arc<Learner>,
+    pub solution: Solution,
+}
+
+/// Up to `most` of so many rows, chosen by the seed and left in order.
+pub fn subset(rows: usize, most: usize, seed: u64) -> Vec<usize> {
+    let mut chosen =
+        index::sample(&mut Xoshiro256PlusPlus::seed_from_u64(seed), rows, most.min(rows)).into_vec();
+    chosen.sort_unstable();
+    chosen
+}
+
+/// Such a subset, with the rows that hold each column's least and greatest value.
+pub fn subset_with_extremes(rows: &Rows, most: usize, seed: u64) -> Vec<usize> {
+    let mut chosen = subset(rows.len(), most, seed);
+    for column in rows.columns() {
+        chosen.extend([1.0, -1.0].map(|sign| crate::spread::least(column.iter().map(|x| sign * x))));
+    }
+    chosen.sort_unstable();
+    chosen.dedup();
+    chosen
+}
+
+impl<'a> Job<'a> {
+    pub fn new(data: &Dataset, options: &'a Options) -> Result<Self> {
+        let rows = subset_with_extremes(&data.inputs, SAMPLE_ROWS, options.seed);
+        let sample = |column: &Vec<f64>| Axis::new(rows.iter().map(|&row| column[row]).collect());
+        let (mut notes, mut used, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
+        for (number, axis) in data.inputs.columns().iter().map(sample).enumerate() {
+            if axis.low == axis.high && !options.fixed {
+                notes.push(format!("column `{}` is constant, and is ignored", data.inputs.names()[number]));
+            } else {
+                used.push((number, Frame::origin(&axis)));
+                inputs.push(axis);
+            }
+        }
+        if used.is_empty() {
+            return Err(Error::Fit(match data.inputs.len() {
+                1 => "too few rows: there is only one".into(),
+                _ => "every input column is constant, so there is nothing for the target to depend on".into(),
+            }));
+        }
+        let frame = Frame { columns: data.inputs.names().to_vec(), used };
+        let batch = Batch::new(data, &frame)?;
+        let whole = |column: &Vec<f64>| Axis { values: sample(column).values, ..Axis::new(column.clone()) };
+        let targets = data.targets.columns().iter().map(whole).collect();
+        let points = options.points.filter(|&points| points < batch.len());
+        if options.fixed && points.is_none() {
+            limits::EXACT_POINTS.check(batch.len())?;
+        }
+        Ok(Self { options, frame, inputs, targets, batch, points, notes })
+    }
+
+    /// Whether there are too many rows to keep them all, and nobody has said how many points to keep.
+    pub fn compresses_itself(&self) -> bool {
+        self.points.is_none() && self.batch.len() > EXACT_ROWS && !self.options.fixed
+    }
+
+    pub fn subset(&self, most: usize) -> Batch {
+        self.batch.select(&subset(self.batch.len(), most, self.options.seed))
+    }
+
+    pub fn learner(&self, spec: &Spec, all_priors: bool) -> Result<Arc<Learner>> {
+        let unknowns = Unknowns::new(all_priors, self.options.seed);
+        Ok(Arc::new(Learner::new(
+            spec,
+            &self.frame,
+            &self.inputs,
+            &self.targets,
+            unknowns,
+            !self.options.fixed,
+        )?))
+    }
+
+    /// The model that the options name.
+    pub fn named_learner(&self) -> Result<Arc<Learner>> {
+        let kernel = self.options.kernel.clone().unwrap_or_else(|| Expr::name("matern52"));
+        let noise = self.options.noise().unwrap_or_else(|| Expr::name("constant"));
+        self.learner(&self.options.spec(kernel, noise, self.targets.len()), self.options.cautious)
+    }
+
+    fn objective<'b>(
+        &'b self,
+        learner: &'b Learner,
+        batch: &'b Batch,
+        coordinates: usize,
+    ) -> Box<dyn Objective + 'b> {
+        if coordinates > learner.unknowns.len() {
+            Box::new(Sparse { learner, batch, inputs: &self.inputs })
+        } else {
+            Box::new(Exact::new(learner, batch))
+        }
+    }
+
+    /// Inducing points stay within the data. Along an input with two values, such as a level, they stay put.
+    fn bounds(&self, learner: &Learner, start: &[f64]) -> Bounds {
+        let range = |axis: &Axis| {
+            let moves = axis.values.iter().any(|&x| x != axis.low && x != axis.high);
+            moves.then(|| [axis.low, axis.high].map(|end| (end - axis.mean) / axis.std))
+        };
+        let ranges: Vec<Option<[f64; 2]>> = self.inputs.iter().map(range).collect();
+        let places = start[learner.unknowns.len()..]
+            .iter()
+            .zip(ranges.iter().cycle())
+            .map(|(&at, range)| range.unwrap_or([at; 2]));
+        let all =
+            learner.unknowns.iter().map(|unknown| [unknown.belief.low, unknown.belief.high]).chain(places);
+        let (low, high) = all.map(|[low, high]| (low, high)).unzip();
+        [low, high]
+    }
+
+    /// The nearest optimum: of the exact likelihood, or of the bound if `start` has inducing points.
+    pub fn descend(
+        &self,
+        learner: &Arc<Learner>,
+        batch: &Batch,
+        start: &[f64],
+        effort: Effort,
+    ) -> Result<Fit> {
+        let (mut objective, bounds) =
+            (self.objective(learner, batch, start.len()), self.bounds(learner, start));
+        let mut solution = optimise::minimise(&mut *objective, start, &bounds, effort)?;
+        let stepwise: Vec<usize> =
+            (0..learner.unknowns.len()).filter(|&index| learner.unknowns[index].belief.stepwise).collect();
+        for &coordinate in stepwise.iter().chain(&stepwise) {
+            solution = optimise::scan(&mut *objective, solution, coordinate, &bounds);
+            solution = optimise::minimise(&mut *objective, &solution.at, &bounds, effort)?;
+        }
+        Ok(Fit { learner: learner.clone(), solution })
+    }
+
+    pub fn posterior(&self, fit: &Fit, batch: &Batch) -> Result<Posterior> {
+        let (prior, (theta, places)) = (&fit.learner.prior, fit.coordinates());
+        if places.is_empty() {
+            return Ok(Posterior::exact(prior, theta, batch, None)?.0);
+        }
+        let z: Mat<f64> = sparse::positions(places, &self.inputs, &self.frame);
+        Posterior::compressed(prior, theta, sparse::condition(prior, theta, batch, z)?.0)
+    }
+}
+
+impl Fit {
+    /// θ, and the coordinates of the inducing points.
+    pub fn coordinates(&self) -> (&[f64], &[f64]) {
+        self.solution.at.split_at(self.learner.unknowns.len())
+    }
+
+    /// The same model with all its variances `factor` times as large.
+    pub fn inflated(mut self, factor: f64) -> Self {
+        super::starts::inflate(&self.learner, &mut self.solution.at, factor);
+        self
+    }
+
+    /// The size of the model's constants in single precision, if it keeps so many points.
+    pub fn bytes(&self, points: usize) -> usize {
+        let prior = &self.learner.prior;
+        4 * (self.learner.unknowns.len() + points * (prior.width + prior.outputs) + points * (points + 1) / 2)
+    }
+
+    pub fn bounds_reached(&self) -> impl Iterator<Item = String> {
+        self.learner.unknowns.iter().zip(&self.solution.at).filter_map(|(unknown, &at)| {
+            let ends = [("lower", unknown.belief.low), ("upper", unknown.belief.high)];
+            let (side, _) = ends
+                .into_iter()
+                .find(|(_, bound)| (at - bound).abs() < 1e-6 && unknown.belief.low < unknown.belief.high)?;
+            Some(format!("`{}` ended on its {side} bound", unknown.name))
+        })
+    }
+}
+
+/// What a fit minimises, for those who want to time it, check it or optimise it themselves.
+///
+/// The coordinates have no units. With [`Options::points`] they end with those of the inducing points.
+pub struct Likelihood<'a> {
+    job: Job<'a>,
+    learner: Arc<Learner>,
+}
+
+impl<'a> Likelihood<'a> {
+    /// The objective of fitting `options.kernel` to `data`.
+    pub fn new(data: &Dataset, options: &'a Options) -> Result<Self> {
+        let job = Job::new(data, options)?;
+        Ok(Self { learner: job.named_learner()?, job })
+    }
+
+    /// The name of each learned value.
+    pub fn names(&self) -> Vec<&str> {
+        self.learner.unknowns.iter().map(|unknown| unknown.name.as_str()).collect()
+    }
+
+    /// The coordinates of the typed or the usual values.
+    pub fn start(&self) -> Vec<f64> {
+        [
+            self.learner.start(),
+            self.job.points.map(|count| super::inducing::clustered(&self.job, count)).unwrap_or_default(),
+        ]
+        .concat()
+    }
+
+    /// A function from coordinates to minus the log likelihood and log prior, and its gradient. It keeps its
+    /// matrices from call to call.
+    pub fn function(&self) -> impl FnMut(&[f64]) -> Result<(f64, Vec<f64>)> {
+        let coordinates = self.start().len();
+        let mut objective = self.job.objective(&self.learner, &self.job.batch, coordinates);
+        move |at| match at.len() == coordinates {
+            true => objective.evaluate(at).map(|value| (value.cost, value.gradient)),
+            false => Err(Error::Fit(format!("there must be {coordinates} coordinates"))),
+        }
+    }
+}

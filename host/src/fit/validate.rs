@@ -1,0 +1,196 @@
+//! Scores a model on rows that it has not seen.
+
+use std::f64::consts::TAU;
+
+use kriglet::vector::squared_distance;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::job::{Fit, Job};
+use super::optimise::Effort;
+use crate::catalogue::Axis;
+use crate::gp::Batch;
+use crate::spread::{centres, least};
+use crate::{Error, Result};
+
+pub const FOLDS: usize = 5;
+
+/// How rows are held out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Folds {
+    /// Rows at random: for queries among the readings.
+    Random,
+    /// Runs of neighbouring rows: for a fast log, in which each row gives the next away.
+    Runs,
+    /// Regions of the input space: for queries in gaps between the readings.
+    Blocks,
+    /// Later rows from earlier ones: for forecasting.
+    Forward,
+}
+
+/// How well held-out rows were predicted, averaged over the outputs.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Score {
+    /// The mean negative log density of a reading, in the target's units. Lower is better.
+    pub nlpd: f64,
+    /// The root of the mean squared error.
+    pub rmse: f64,
+    /// The share of readings inside the 95% interval.
+    pub coverage: f64,
+}
+
+/// The rows to fit and the rows to predict, for each fold.
+pub struct Plan {
+    pub folds: Folds,
+    splits: Vec<(Batch, Batch)>,
+    /// The held-out rows come in stretches of about this many that are not independent.
+    stretch: usize,
+}
+
+impl Folds {
+    pub(super) fn suited_to(batch: &Batch) -> Self {
+        if is_fast_log(batch) { Self::Runs } else { Self::Random }
+    }
+}
+
+/// Whether every input and target barely moves from one row to the next.
+fn is_fast_log(batch: &Batch) -> bool {
+    const FEWEST_ROWS: usize = 100;
+    const CORRELATION: f64 = 0.95;
+    let creeps = |column: faer::ColRef<'_, f64>| {
+        let axis = Axis::new(column.iter().copied().collect());
+        let steps: f64 = axis.values.windows(2).map(|pair| ((pair[1] - pair[0]) / axis.std).powi(2)).sum();
+        1.0 - steps / (2.0 * batch.len() as f64) > CORRELATION
+    };
+    batch.len() >= FEWEST_ROWS && batch.x.col_iter().chain(batch.y.col_iter()).all(creeps)
+}
+
+impl Plan {
+    pub fn new(job: &Job, batch: &Batch) -> Result<Self> {
+        const STRETCHES: usize = 8 * FOLDS;
+        let (rows, folds) = (batch.len(), job.options.folds.unwrap_or_else(|| Folds::suited_to(&job.batch)));
+        if rows < 2 * FOLDS {
+            return Err(Error::Fit(format!(
+                "too few rows to hold any out: that takes {} and there are {rows}",
+                2 * FOLDS
+            )));
+        }
+        let (fold_of, stretch): (Vec<usize>, usize) = match folds {
+            Folds::Random => {
+                let mut fold_of: Vec<usize> = (0..rows).map(|row| row % FOLDS).collect();
+                fold_of.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(job.options.seed));
+                (fold_of, 1)
+            }
+            Folds::Runs => (
+                (0..rows).map(|row| row / rows.div_ceil(STRETCHES) % FOLDS).collect(),
+                rows.div_ceil(STRETCHES),
+            ),
+            // The first half is only ever fitted.
+            Folds::Forward => (
+                (0..rows).map(|row| (2 * FOLDS * row / rows).checked_sub(FOLDS).unwrap_or(FOLDS)).collect(),
+                rows.div_ceil(STRETCHES),
+            ),
+            Folds::Blocks => {
+                let row = |row: usize| {
+                    job.inputs
+                        .iter()
+                        .enumerate()
+                        .map(|(input, axis)| batch.x[(row, input)] / axis.std)
+                        .collect()
+                };
+                let places: Vec<Vec<f64>> = (0..rows).map(row).collect();
+                let mut blocks = centres(&places, 3 * FOLDS);
+                blocks.sort_by(|a, b| a[0].total_cmp(&b[0]));
+                let block =
+                    |place: &Vec<f64>| least(blocks.iter().map(|centre| squared_distance(place, centre)));
+                (places.iter().map(|place| block(place) % FOLDS).collect(), rows.div_ceil(STRETCHES))
+            }
+        };
+        let split = |fold: usize| {
+            let (held, mut rest): (Vec<usize>, Vec<usize>) = (0..rows).partition(|&row| fold_of[row] == fold);
+            rest.retain(|row| folds != Folds::Forward || held.first().is_some_and(|first| row < first));
+            (!held.is_empty() && !rest.is_empty()).then(|| (batch.select(&rest), batch.select(&held)))
+        };
+        Ok(Self { folds, splits: (0..FOLDS).filter_map(split).collect(), stretch })
+    }
+
+    /// Fits the model again without each fold, and predicts that fold.
+    pub fn run(&self, job: &Job, fit: &Fit, effort: Effort, done: impl Fn() + Sync) -> Result<HeldOut> {
+        let fold = |(training, held): &(Batch, Batch)| {
+            let refit = job.descend(&fit.learner, training, &fit.solution.at, effort)?;
+            let answers = job.posterior(&refit, training)?.predict(held.x.as_ref(), held.noise.as_deref());
+            done();
+            let answers = answers.into_iter().collect::<Result<Vec<_>, _>>()?;
+            let row = |(row, answers): (usize, Vec<kriglet::Prediction<f64>>)| {
+                answers
+                    .into_iter()
+                    .enumerate()
+                    .map(move |(output, answer)| (held.y[(row, output)] - answer.mean, answer.std))
+            };
+            Ok(answers.into_iter().enumerate().flat_map(row).collect::<Vec<_>>())
+        };
+        let errors = self.splits.par_iter().map(fold).collect::<Result<Vec<_>>>()?.concat();
+        Ok(HeldOut { errors, outputs: job.targets.len(), stretch: self.stretch })
+    }
+}
+
+/// Each held-out reading's error and predicted standard deviation, row by row.
+#[derive(Clone, Debug)]
+pub struct HeldOut {
+    pub errors: Vec<(f64, f64)>,
+    outputs: usize,
+    stretch: usize,
+}
+
+fn surprise(&(error, std): &(f64, f64)) -> f64 {
+    std.ln() + 0.5 * (TAU.ln() + (error / std).powi(2))
+}
+
+impl Score {
+    /// The score of some errors, each with its predicted standard deviation.
+    pub fn of(errors: &[(f64, f64)]) -> Self {
+        let mean = |term: &dyn Fn(&(f64, f64)) -> f64| {
+            (errors.iter().map(term).sum::<f64>() / errors.len() as f64).min(f64::MAX)
+        };
+        Self {
+            nlpd: mean(&surprise),
+            rmse: mean(&|(error, _)| error * error).sqrt(),
+            coverage: mean(&|(error, std)| f64::from(error.abs() <= 1.96 * std)),
+        }
+    }
+}
+
+impl HeldOut {
+    pub fn score(&self) -> Score {
+        Score::of(&self.errors)
+    }
+
+    pub fn of_output(&self, output: usize) -> Score {
+        Score::of(&self.errors.iter().copied().skip(output).step_by(self.outputs).collect::<Vec<_>>())
+    }
+
+    /// The factor by which the predicted variances fell short, if they did.
+    pub fn overconfidence(&self) -> f64 {
+        (self.errors.iter().map(|(error, std)| (error / std).powi(2)).sum::<f64>() / self.errors.len() as f64)
+            .max(1.0)
+    }
+
+    /// The log density gained over `other` in all, and the standard error of that.
+    pub fn gain_over(&self, other: &Self) -> (f64, f64) {
+        let gains: Vec<f64> = other
+            .errors
+            .iter()
+            .zip(&self.errors)
+            .map(|(theirs, ours)| surprise(theirs) - surprise(ours))
+            .collect();
+        let stretches = Axis::new(
+            gains.chunks(self.stretch * self.outputs).map(|stretch| stretch.iter().sum()).collect(),
+        );
+        let count = stretches.values.len() as f64;
+        (stretches.mean * count, stretches.std * count.sqrt())
+    }
+}

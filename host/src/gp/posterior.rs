@@ -1,0 +1,211 @@
+//! A GP conditioned on readings, of any size.
+
+use std::f64::consts::TAU;
+
+use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
+use faer::{Mat, MatRef, Par};
+use kriglet::Prediction;
+use rayon::prelude::*;
+
+use super::dense::{self, JITTERS};
+use super::{Frame, Points, Prior, cholesky, product};
+use crate::table::Dataset;
+use crate::{Error, Result, limits};
+
+/// Readings, with their inputs as a prior's programs take them.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub x: Mat<f64>,
+    pub y: Mat<f64>,
+    /// Each reading's own noise, in the units of the first output, where it is known.
+    pub noise: Option<Vec<f64>>,
+}
+
+impl Batch {
+    pub fn new(data: &Dataset, frame: &Frame) -> Result<Self> {
+        let targets = data.targets.columns();
+        let y = Mat::from_fn(data.inputs.len(), targets.len(), |row, output| targets[output][row]);
+        Ok(Self {
+            x: frame.select(&data.inputs)?,
+            y,
+            noise: data.noise.as_ref().map(|noise| noise.columns()[0].clone()),
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.x.nrows()
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let pick =
+            |from: &Mat<f64>| Mat::from_fn(rows.len(), from.ncols(), |row, column| from[(rows[row], column)]);
+        Self {
+            x: pick(&self.x),
+            y: pick(&self.y),
+            noise: self.noise.as_ref().map(|noise| rows.iter().map(|&row| noise[row]).collect()),
+        }
+    }
+}
+
+/// What stands in for the readings in a compressed model.
+#[derive(Clone, Debug)]
+pub struct Inducing {
+    pub x: Mat<f64>,
+    pub weights: Mat<f64>,
+    pub factor: Mat<f64>,
+}
+
+/// The mean is k·weights, and the variance is k(x, x) − ‖factor⁻¹ k‖², for covariances k with the points.
+#[derive(Clone, Debug)]
+pub struct Posterior {
+    pub prior: Prior,
+    theta: Vec<f64>,
+    points: Points,
+    pub basis: Inducing,
+}
+
+/// The factor of a covariance with noise, with what comes of it.
+pub struct Conditioned {
+    pub weights: Mat<f64>,
+    pub residuals: Mat<f64>,
+    pub log_likelihood: f64,
+    pub jitter: f64,
+}
+
+impl Prior {
+    /// Leaves the Cholesky factor of the readings' covariance in `factor`. With no `jitter` given, it takes
+    /// the least that works.
+    pub fn condition(
+        &self,
+        theta: &[f64],
+        points: &Points,
+        batch: &Batch,
+        jitter: Option<f64>,
+        factor: &mut Mat<f64>,
+    ) -> Result<Conditioned> {
+        let noise = batch.noise.as_deref().unwrap_or(points.noise());
+        let mut outcome = Err(0);
+        for &jitter in jitter.as_ref().map_or(&JITTERS[..], std::slice::from_ref) {
+            self.lower_gram(theta, points, factor.as_mut());
+            (0..batch.len()).for_each(|i| factor[(i, i)] += jitter * factor[(i, i)] + noise[i] * noise[i]);
+            outcome = cholesky(factor.as_mut()).map(|()| jitter);
+            // A pivot that is all rounding is no better than a negative one.
+            let is_rounding =
+                |&i: &usize| factor[(i, i)].powi(2) < 50.0 * f64::EPSILON * points.variance()[i];
+            outcome = outcome.and_then(|jitter| (0..batch.len()).find(is_rounding).map_or(Ok(jitter), Err));
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        let jitter = outcome
+            .map_err(|row| Error::Row { row, cause: kriglet::Error::NotPositiveDefinite { point: row } })?;
+        let residuals = points.residuals(batch.y.as_ref());
+        let mut weights = residuals.clone();
+        solve_lower_triangular_in_place(factor.as_ref(), weights.as_mut(), Par::Seq);
+        let log_volume: f64 = (0..batch.len()).map(|i| factor[(i, i)].ln() + 0.5 * TAU.ln()).sum();
+        let log_scales: f64 =
+            (0..self.outputs).map(|output| batch.len() as f64 * points.scale(output)[0].ln()).sum();
+        let log_likelihood = -0.5 * weights.squared_norm_l2() - self.outputs as f64 * log_volume - log_scales;
+        solve_upper_triangular_in_place(factor.transpose(), weights.as_mut(), Par::Seq);
+        if !(log_likelihood.is_finite() && weights.is_all_finite()) {
+            return Err(kriglet::Error::NonFinite.into());
+        }
+        Ok(Conditioned { weights, residuals, log_likelihood, jitter })
+    }
+}
+
+/// The answers for one row: one for each output, or why there are none.
+pub type Answers = kriglet::Result<Vec<Prediction<f64>>>;
+
+impl Posterior {
+    /// The exact posterior, its log marginal likelihood and the jitter that it took.
+    pub fn exact(
+        prior: &Prior,
+        theta: &[f64],
+        batch: &Batch,
+        jitter: Option<f64>,
+    ) -> Result<(Self, f64, f64)> {
+        limits::EXACT_POINTS.check(batch.len())?;
+        let (points, mut factor) =
+            (prior.points(theta, batch.x.as_ref()).checked()?, Mat::zeros(batch.len(), batch.len()));
+        let Conditioned { weights, log_likelihood, jitter, .. } =
+            prior.condition(theta, &points, batch, jitter, &mut factor)?;
+        let basis = Inducing { x: batch.x.clone(), weights, factor };
+        Ok((Self { prior: prior.clone(), theta: theta.to_vec(), points, basis }, log_likelihood, jitter))
+    }
+
+    pub fn compressed(prior: &Prior, theta: &[f64], basis: Inducing) -> Result<Self> {
+        Ok(Self {
+            prior: prior.clone(),
+            theta: theta.to_vec(),
+            points: prior.points(theta, basis.x.as_ref()).checked()?,
+            basis,
+        })
+    }
+
+    /// The queries' points, their k·weights, and factor⁻¹ k.
+    fn project(&self, x: MatRef<'_, f64>) -> (Points, Mat<f64>, Mat<f64>) {
+        let queries = self.prior.points(&self.theta, x);
+        let mut cross = self.prior.cross(&self.theta, &queries, &self.points);
+        let shifts = product(cross.as_ref(), self.basis.weights.as_ref());
+        solve_lower_triangular_in_place(self.basis.factor.as_ref(), cross.as_mut().transpose_mut(), Par::Seq);
+        (queries, shifts, cross)
+    }
+
+    /// The answers at each row. `noise`, where it is given, replaces the model's.
+    pub fn predict(&self, x: MatRef<'_, f64>, noise: Option<&[f64]>) -> Vec<Answers> {
+        const BLOCK: usize = 512;
+        let block = |start: usize| {
+            let (queries, shifts, solved) = self.project(x.subrows(start, BLOCK.min(x.nrows() - start)));
+            let mut latent = queries.variance().to_vec();
+            for column in 0..solved.ncols() {
+                latent.iter_mut().zip(solved.col_as_slice(column)).for_each(|(latent, v)| *latent -= v * v);
+            }
+            let noise = noise.map_or(queries.noise(), |noise| &noise[start..]);
+            let answer = |row: usize, output: usize| {
+                let (scale, latent_std) = (queries.scale(output)[row], latent[row].max(0.0).sqrt());
+                let (mean, std) = (
+                    queries.mean(output)[row] + scale * shifts[(row, output)],
+                    scale * latent_std.hypot(noise[row]),
+                );
+                let finite = (mean + std + latent[row]).is_finite();
+                if finite {
+                    Ok(Prediction { mean, std, latent_std: scale * latent_std })
+                } else {
+                    Err(kriglet::Error::NonFinite)
+                }
+            };
+            let mut answers: Vec<Answers> = (0..queries.len())
+                .map(|row| (0..self.prior.outputs).map(|output| answer(row, output)).collect())
+                .collect();
+            queries.faults.iter().for_each(|&(row, cause)| answers[row] = Err(cause));
+            answers
+        };
+        (0..x.nrows()).into_par_iter().step_by(BLOCK).flat_map_iter(block).collect()
+    }
+
+    /// Random functions for one output, each as its values at the rows. With `prior` they ignore the readings.
+    pub fn sample(
+        &self,
+        x: MatRef<'_, f64>,
+        output: usize,
+        prior: bool,
+        count: usize,
+        seed: u64,
+    ) -> Result<Vec<Vec<f64>>> {
+        limits::EXACT_POINTS.check(x.nrows())?;
+        let (queries, mut shifts, solved) = self.project(x);
+        let (queries, mut covariance) = (queries.checked()?, Mat::zeros(x.nrows(), x.nrows()));
+        self.prior.lower_gram(&self.theta, &queries, covariance.as_mut());
+        if prior {
+            shifts.fill(0.0);
+        } else {
+            covariance -= product(solved.as_ref(), solved.transpose());
+        }
+        let place = |(row, value): (usize, f64)| {
+            queries.mean(output)[row] + queries.scale(output)[row] * (shifts[(row, output)] + value)
+        };
+        let draws = dense::draw(&covariance, queries.variance(), count, seed)?;
+        Ok(draws.into_iter().map(|draw| draw.into_iter().enumerate().map(place).collect()).collect())
+    }
+}

@@ -1,0 +1,252 @@
+//! Compiles the expressions of a model into programs.
+
+use faer::Mat;
+use kriglet::kernel::Kernel;
+use kriglet::number::Number;
+use kriglet::vector::sum;
+use kriglet::{Error, Range};
+
+use crate::Result;
+use crate::catalogue::{self, Axis, Code, Sample, Scope, Unknown, Unknowns};
+use crate::expr::Expr;
+use crate::table::Rows;
+use crate::trace::{Program, Trace, gradient, record, take_guards};
+
+/// A model's expressions: output j is meanⱼ + scaleⱼ · (GP + noise).
+#[derive(Clone, Debug)]
+pub struct Spec<N = f64> {
+    pub kernel: Expr<N>,
+    pub noise: Expr<N>,
+    /// Each output's mean and scale.
+    pub outputs: Vec<(Expr<N>, N)>,
+}
+
+impl Spec {
+    pub fn of_kernel(kernel: &Expr) -> Self {
+        Self { kernel: kernel.clone(), noise: Expr::number(0.0), outputs: vec![(Expr::name("zero"), 1.0)] }
+    }
+}
+
+impl<N> Spec<N> {
+    fn map<M>(&self, f: &mut impl FnMut(&N) -> M) -> Spec<M> {
+        let (kernel, noise) = (self.kernel.map(f), self.noise.map(f));
+        Spec {
+            kernel,
+            noise,
+            outputs: self.outputs.iter().map(|(mean, scale)| (mean.map(f), f(scale))).collect(),
+        }
+    }
+}
+
+/// Which columns a model uses, and the origin that it measures each from.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub columns: Vec<String>,
+    pub used: Vec<(usize, f64)>,
+}
+
+impl Frame {
+    /// A round number among values that sit far from zero, such as timestamps, or else zero. So far out,
+    /// taking it off is exact.
+    pub fn origin(&Axis { low, high, .. }: &Axis) -> f64 {
+        let middle = low.midpoint(high);
+        if high == low {
+            return low;
+        }
+        // A power of two, so that the origin has few bits and is a float wherever it can be.
+        let step = ((high - low) / 2.0).log2().floor().exp2();
+        if middle.abs() > 4.0 * (high - low) { (middle / step).round() * step } else { 0.0 }
+    }
+
+    /// The inputs as the programs take them.
+    pub fn select(&self, rows: &Rows) -> Result<Mat<f64>> {
+        let columns = self
+            .used
+            .iter()
+            .map(|&(number, _)| rows.column(&self.columns[number]))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(Mat::from_fn(rows.len(), columns.len(), |row, input| columns[input][row] - self.used[input].1))
+    }
+}
+
+/// The Rust source of a model's parts.
+#[derive(Clone, Debug)]
+pub struct PriorCode {
+    pub kernel: Code,
+    pub noise: Code,
+    pub means: Vec<Code>,
+}
+
+/// A model before it has seen readings. Its programs take the learned coordinates θ, if any, first.
+#[derive(Clone, Debug)]
+pub struct Prior {
+    pub frame: Frame,
+    pub code: PriorCode,
+    /// The numbers that the kernel keeps for each point.
+    pub width: usize,
+    pub outputs: usize,
+    /// From an input to the columns of [`Points`](super::Points), and then the guarded values.
+    pub(super) point: Program,
+    pub(super) guards: Vec<(Range, Error)>,
+    /// From a uniform point and a varying one to their covariance.
+    pub(super) pair: Program,
+    /// From a uniform point to its variance.
+    pub(super) diagonal: Program,
+}
+
+/// Where each output of a gradient program belongs among the variables that were asked for.
+pub(super) struct Gradient {
+    pub program: Program,
+    pub targets: Vec<usize>,
+}
+
+impl Gradient {
+    fn new(uniform: &[Trace], varying: &[Trace], outputs: &[Trace]) -> Self {
+        let (seeds, variables) = (Trace::inputs(outputs.len()), [uniform, varying].concat());
+        let slopes =
+            gradient(&outputs.iter().copied().zip(seeds.iter().copied()).collect::<Vec<_>>(), &variables);
+        let (targets, slopes): (Vec<_>, Vec<_>) =
+            slopes.into_iter().enumerate().filter_map(|(target, slope)| Some((target, slope?))).unzip();
+        Self { program: Program::new(uniform, &[varying, &seeds].concat(), &slopes), targets }
+    }
+}
+
+/// A prior with values to learn, and the programs for its gradients.
+pub struct Learner {
+    pub prior: Prior,
+    pub unknowns: Vec<Unknown>,
+    pub(super) point: Gradient,
+    pub(super) pair: Gradient,
+    /// From θ to minus the log prior, and then its gradient.
+    penalty: Program,
+    /// From θ to each number of `resolved`, in order.
+    values: Program,
+    resolved: Spec<()>,
+}
+
+/// The traces of a model, while its graph is still being recorded.
+struct Traced {
+    prior: Prior,
+    resolved: Spec<Trace>,
+    x: Vec<Trace>,
+    point: Vec<Trace>,
+    sides: [Vec<Trace>; 2],
+    pair: Trace,
+}
+
+fn trace(spec: &Spec, frame: Frame, scope: &Scope, targets: &[Axis]) -> Result<Traced> {
+    let spec = spec.map(&mut |&value| Trace::of(value));
+    let (kernel, noise) = (catalogue::kernel(&spec.kernel, scope)?, catalogue::noise(&spec.noise, scope)?);
+    let output = |(index, (mean, scale)): (usize, &(Expr<Trace>, Trace))| {
+        let own = Scope {
+            target: targets.get(index).cloned().map_or(scope.target.clone(), Into::into),
+            ..scope.clone()
+        };
+        let learned = scope.learning && index > 0;
+        Ok((
+            catalogue::mean(mean, &own)?,
+            if learned { catalogue::output_scale(scope, own.target.std / scope.target.std) } else { *scale },
+        ))
+    };
+    let outputs: Vec<_> = spec.outputs.iter().enumerate().map(output).collect::<Result<_>>()?;
+
+    take_guards();
+    let x = Trace::inputs(scope.inputs());
+    let mut point = kernel.value.point(&x)?;
+    let width = point.len();
+    point.extend([kernel.value.diagonal(&point.clone()), noise.value.0(&x)?]);
+    for (mean, scale) in &outputs {
+        point.extend([mean.value.0(&x)?, *scale]);
+    }
+    let (guards, theta) = (take_guards(), &scope.unknowns.borrow().traces);
+    let guarded: Vec<Trace> = point.iter().copied().chain(guards.iter().map(|guard| guard.value)).collect();
+    let sides = [[theta.clone(), Trace::inputs(width)].concat(), Trace::inputs(width)];
+    let left = sides[0][theta.len()..].to_vec();
+    let pair = kernel.value.pair(&left, &sides[1]);
+    let prior = Prior {
+        frame,
+        code: PriorCode {
+            kernel: kernel.code,
+            noise: noise.code,
+            means: outputs.iter().map(|(mean, _)| mean.code.clone()).collect(),
+        },
+        width,
+        outputs: outputs.len(),
+        point: Program::new(theta, &x, &guarded),
+        guards: guards.iter().map(|guard| (guard.range, guard.error)).collect(),
+        pair: Program::new(&sides[0], &sides[1], &[pair]),
+        diagonal: Program::new(&sides[0], &[], &[kernel.value.diagonal(&left)]),
+    };
+    let outputs = outputs.into_iter().map(|(mean, scale)| (mean.expr, scale)).collect();
+    Ok(Traced {
+        prior,
+        resolved: Spec { kernel: kernel.expr, noise: noise.expr, outputs },
+        x,
+        point,
+        sides,
+        pair,
+    })
+}
+
+impl Prior {
+    /// Takes every value as it is typed.
+    pub fn new(spec: &Spec, frame: Frame) -> Result<Self> {
+        record(|| {
+            let scope = Scope::new(&frame.columns, &frame.used, None, Unknowns::new(false, 0));
+            Ok(trace(spec, frame, &scope, &[])?.prior)
+        })
+    }
+}
+
+impl Learner {
+    /// With `learning`, learns every value that is not pinned. `inputs` and `targets` are a sample of the data.
+    pub fn new(
+        spec: &Spec,
+        frame: &Frame,
+        inputs: &[Axis],
+        targets: &[Axis],
+        unknowns: Unknowns,
+        learning: bool,
+    ) -> Result<Self> {
+        record(|| {
+            let sample = Sample { inputs: inputs.to_vec(), target: targets[0].clone() };
+            let scope = Scope::new(&frame.columns, &frame.used, learning.then_some(sample), unknowns);
+            let Traced { prior, resolved, x, point, sides, pair } =
+                trace(spec, frame.clone(), &scope, targets)?;
+            let unknowns = scope.unknowns.borrow();
+            let (theta, mut values) = (&unknowns.traces, Vec::new());
+            let resolved = resolved.map(&mut |&value| values.push(value));
+            let penalty: Trace = sum(unknowns.penalties.iter().copied());
+            let slopes = gradient(&[(penalty, Trace::of(1.0))], theta)
+                .into_iter()
+                .map(|slope| slope.unwrap_or(Trace::of(0.0)));
+            Ok(Self {
+                prior,
+                unknowns: unknowns.list.clone(),
+                point: Gradient::new(theta, &x, &point),
+                pair: Gradient::new(&sides[0], &sides[1], &[pair]),
+                penalty: Program::new(theta, &[], &[penalty].into_iter().chain(slopes).collect::<Vec<_>>()),
+                values: Program::new(theta, &[], &values),
+                resolved,
+            })
+        })
+    }
+
+    /// The coordinates of the typed or the usual values.
+    pub fn start(&self) -> Vec<f64> {
+        self.unknowns.iter().map(|unknown| unknown.start).collect()
+    }
+
+    /// Minus the log prior at θ, less its constant. Its gradient is added to `gradient`.
+    pub fn penalty(&self, theta: &[f64], gradient: &mut [f64]) -> f64 {
+        let values = self.penalty.run(theta, &[]);
+        crate::trace::add_into(gradient, &values[1..]);
+        values[0]
+    }
+
+    /// The model at θ, with every value and wrapper spelled out.
+    pub fn resolve(&self, theta: &[f64]) -> Spec {
+        let mut values = self.values.run(theta, &[]).into_iter();
+        self.resolved.map(&mut |()| values.next().expect("the values were listed from the same expressions"))
+    }
+}

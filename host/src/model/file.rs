@@ -1,0 +1,230 @@
+//! The model file. `docs/formats.md` describes it, and a file of any released version must keep opening.
+
+use faer::Mat;
+use serde::{Deserialize, Serialize};
+
+use crate::expr::Expr;
+use crate::fit::Summary;
+use crate::gp::{Frame, Inducing, Spec};
+use crate::table::{Dataset, Rows};
+use crate::{Error, Result, limits};
+
+const FORMAT: &str = "kriglet-model";
+/// The version of the model file that this release writes.
+pub const VERSION: u64 = 1;
+
+/// An input column.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    /// Its name.
+    pub name: String,
+    /// The least value among the readings.
+    pub low: f64,
+    /// The greatest value among the readings.
+    pub high: f64,
+    /// Whether it was constant, so that the model does not use it.
+    pub ignored: bool,
+    /// What is taken off it before any arithmetic, to keep its digits. It changes no answer.
+    pub origin: f64,
+}
+
+/// An output: mean + scale · (GP + noise).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Output {
+    /// Its column's name.
+    pub name: String,
+    /// Its mean function.
+    pub mean: Expr,
+    /// Its units for each unit of the kernel and the noise.
+    pub scale: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Contents {
+    pub inputs: Vec<Input>,
+    pub outputs: Vec<Output>,
+    pub kernel: Expr,
+    pub noise: Expr,
+    pub jitter: Option<f64>,
+    pub fit: Summary,
+    pub readings: Readings,
+    pub inducing: Option<Stored>,
+    pub golden: Option<Box<Golden>>,
+}
+
+/// Column by column.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Readings {
+    x: Vec<Vec<f64>>,
+    y: Vec<Vec<f64>>,
+    pub noise: Option<KnownNoise>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KnownNoise {
+    pub name: String,
+    values: Vec<f64>,
+}
+
+/// Row by row. The points are relative to the origins, and each row of the factor ends at the diagonal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stored {
+    points: Vec<Vec<f64>>,
+    weights: Vec<Vec<f64>>,
+    factor: Vec<Vec<f64>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Golden {
+    pub on_top: bool,
+    pub model: Contents,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<M> {
+    format: String,
+    version: u64,
+    model: M,
+}
+
+impl Contents {
+    pub fn parse(text: &str) -> Result<Self> {
+        let damaged = |error: serde_json::Error| {
+            Error::Input(if error.is_eof() {
+                "the model file is cut short".into()
+            } else {
+                format!("this is not a valid model file: {error}")
+            })
+        };
+        #[derive(Deserialize)]
+        struct Header {
+            format: String,
+            version: u64,
+        }
+        match serde_json::from_str(text).map_err(damaged)? {
+            Header { format, .. } if format != FORMAT => {
+                Err(Error::Input("this is not a Kriglet model file".into()))
+            }
+            Header { version: VERSION, .. } => {
+                let contents: Self = serde_json::from_str::<Envelope<_>>(text).map_err(damaged)?.model;
+                contents.check().map(|()| contents)
+            }
+            Header { version, .. } => Err(Error::Input(format!(
+                "the model file has version {version}, and this release reads version {VERSION}; a newer Kriglet may open it"
+            ))),
+        }
+    }
+
+    pub fn print(&self) -> String {
+        let envelope = Envelope { format: FORMAT.into(), version: VERSION, model: self };
+        serde_json::to_string_pretty(&envelope).expect("a model has only names and numbers") + "\n"
+    }
+
+    fn check(&self) -> Result<()> {
+        let require = |holds: bool, what: &str| {
+            if holds { Ok(()) } else { Err(Error::Input(format!("the model file is damaged: {what}"))) }
+        };
+        self.dataset()
+            .map_err(|error| Error::Input(format!("the model file's readings are damaged: {error}")))?;
+        let used = self.frame().used.len();
+        require(used > 0, "every input is ignored")?;
+        require(
+            self.inputs.iter().all(|input| input.low <= input.high),
+            "an input's `low` is above its `high`",
+        )?;
+        require(self.outputs.iter().all(|output| output.scale > 0.0), "an output's `scale` is not positive")?;
+        require(self.jitter.is_none_or(|jitter| jitter >= 0.0), "`jitter` is negative")?;
+        if let Some(Stored { points, weights, factor }) = &self.inducing {
+            limits::INDUCING_POINTS.check(points.len())?;
+            let is_shaped = |rows: &[Vec<f64>], width: &dyn Fn(usize) -> usize| {
+                !rows.is_empty()
+                    && rows.len() == points.len()
+                    && rows.iter().enumerate().all(|(index, row)| row.len() == width(index))
+            };
+            let shaped = is_shaped(points, &|_| used)
+                && is_shaped(weights, &|_| self.outputs.len())
+                && is_shaped(factor, &|row| row + 1);
+            require(shaped, "the inducing points, their weights and their factor do not match in size")?;
+            require(
+                factor.iter().all(|row| row[row.len() - 1] > 0.0),
+                "the factor's diagonal is not positive",
+            )?;
+        }
+        if let Some(golden) = &self.golden {
+            let shared = |contents: &Self| {
+                serde_json::to_string(&(
+                    &contents.inputs,
+                    &contents.outputs,
+                    &contents.kernel,
+                    &contents.noise,
+                ))
+                .ok()
+            };
+            let alike = shared(self) == shared(&golden.model)
+                && golden.model.golden.is_none()
+                && self.inducing.is_none();
+            require(alike, "the unit does not match its golden model")?;
+            golden.model.check()?;
+        }
+        Ok(())
+    }
+
+    pub fn spec(&self) -> Spec {
+        let outputs = self.outputs.iter().map(|output| (output.mean.clone(), output.scale)).collect();
+        Spec { kernel: self.kernel.clone(), noise: self.noise.clone(), outputs }
+    }
+
+    pub fn frame(&self) -> Frame {
+        let used = self
+            .inputs
+            .iter()
+            .enumerate()
+            .filter(|(_, input)| !input.ignored)
+            .map(|(number, input)| (number, input.origin));
+        Frame { columns: self.inputs.iter().map(|input| input.name.clone()).collect(), used: used.collect() }
+    }
+
+    pub fn dataset(&self) -> Result<Dataset> {
+        let Readings { x, y, noise } = self.readings.clone();
+        let outputs: Vec<&String> = self.outputs.iter().map(|output| &output.name).collect();
+        let noise = noise.map(|noise| Rows::from_columns(&[noise.name], vec![noise.values])).transpose()?;
+        Dataset::new(Rows::from_columns(&self.frame().columns, x)?, Rows::from_columns(&outputs, y)?, noise)
+    }
+}
+
+impl From<&Dataset> for Readings {
+    fn from(data: &Dataset) -> Self {
+        let noise = data
+            .noise
+            .as_ref()
+            .map(|noise| KnownNoise { name: noise.names()[0].clone(), values: noise.columns()[0].clone() });
+        Self { x: data.inputs.columns().to_vec(), y: data.targets.columns().to_vec(), noise }
+    }
+}
+
+impl From<&Inducing> for Stored {
+    fn from(Inducing { x, weights, factor }: &Inducing) -> Self {
+        let rows = |matrix: &Mat<f64>| matrix.row_iter().map(|row| row.iter().copied().collect()).collect();
+        let factor =
+            (0..factor.nrows()).map(|row| (0..=row).map(|column| factor[(row, column)]).collect()).collect();
+        Self { points: rows(x), weights: rows(weights), factor }
+    }
+}
+
+impl From<&Stored> for Inducing {
+    fn from(Stored { points, weights, factor }: &Stored) -> Self {
+        let matrix = |rows: &[Vec<f64>]| {
+            Mat::from_fn(rows.len(), rows[rows.len() - 1].len(), |row, column| {
+                rows[row].get(column).copied().unwrap_or(0.0)
+            })
+        };
+        Self { x: matrix(points), weights: matrix(weights), factor: matrix(factor) }
+    }
+}

@@ -1,0 +1,133 @@
+//! Calibrates one unit of a production line from a golden model and the unit's own few readings.
+
+use faer::Mat;
+
+use super::Model;
+use super::file::{Contents, Golden};
+use crate::fit::{self, Summary};
+use crate::gp::Inducing;
+use crate::table::{Dataset, Rows, Table};
+use crate::{Error, Result};
+
+impl Model {
+    /// Keeps this model's kernel, noise and scaling, and conditions them on another unit's readings. With
+    /// `on_top` the readings correct this model's curve, and otherwise they replace it.
+    pub fn like(&self, readings: &Dataset, on_top: bool) -> Result<Self> {
+        if self.golden.is_some() {
+            return Err(Error::Fit(
+                "that model is itself one unit's; give the golden model that it came from".into(),
+            ));
+        }
+        let pick = |rows: &Rows, names: Vec<(&String, Option<f64>)>| {
+            let column = |&(name, constant): &(&String, Option<f64>)| {
+                rows.column(name)
+                    .map(<[f64]>::to_vec)
+                    .or_else(|missing| constant.map(|value| vec![value; rows.len()]).ok_or(missing))
+            };
+            Rows::from_columns(
+                &names.iter().map(|named| named.0).collect::<Vec<_>>(),
+                names.iter().map(column).collect::<Result<_>>()?,
+            )
+        };
+        let inputs = pick(
+            &readings.inputs,
+            self.inputs().iter().map(|input| (&input.name, input.ignored.then_some(input.low))).collect(),
+        )?;
+        let targets =
+            pick(&readings.targets, self.outputs().iter().map(|output| (&output.name, None)).collect())?;
+        let contents = Contents {
+            jitter: None,
+            fit: Summary { rows: inputs.len(), ..Summary::default() },
+            readings: (&Dataset::new(inputs, targets, readings.noise.clone())?).into(),
+            inducing: None,
+            golden: Some(Box::new(Golden { on_top, model: self.contents.clone() })),
+            ..self.contents.clone()
+        };
+        Self::build(contents, true).map_err(|error| readings.inputs.locate(error))
+    }
+
+    /// Reads the columns that [`like`](Self::like) takes from a table.
+    pub fn unit_readings(&self, table: &Table, noise_column: Option<&str>) -> Result<Dataset> {
+        let (inputs, outputs) = (
+            self.columns_in(table, self.outputs().len()),
+            self.outputs().iter().map(|output| output.name.clone()),
+        );
+        let names: Vec<String> =
+            inputs.iter().cloned().chain(outputs).chain(noise_column.map(str::to_owned)).collect();
+        let mut rows = table.rows(&names, None)?;
+        let noise = noise_column.map(|_| rows.split_off(names.len() - 1));
+        let targets = rows.split_off(inputs.len());
+        Dataset::new(rows, targets, noise)
+    }
+
+    /// Whether this is a unit whose readings correct its golden model's curve.
+    pub fn is_on_top(&self) -> bool {
+        self.contents.golden.as_ref().is_some_and(|golden| golden.on_top)
+    }
+
+    /// The part of the posterior that comes from this model's own readings.
+    pub(crate) fn own_basis(&self) -> Inducing {
+        let Inducing { x, weights, factor } = &self.posterior.basis;
+        let own = if self.is_on_top() { self.readings().inputs.len() } else { x.nrows() };
+        Inducing {
+            x: x.subrows(0, own).to_owned(),
+            weights: weights.subrows(0, own).to_owned(),
+            factor: factor.submatrix(0, 0, own, own).to_owned(),
+        }
+    }
+
+    /// For each reading and each output, the reading less what the other readings predict for it, with the
+    /// standard deviation expected of that. A compressed model hardly depends on any one reading, so it gives
+    /// its plain residuals.
+    pub fn leave_one_out(&self) -> Result<Vec<Vec<(f64, f64)>>> {
+        let outputs = 0..self.outputs().len();
+        if self.is_compressed() {
+            let readings = self.readings();
+            let row = |(row, answer): (usize, super::Answer)| {
+                answer
+                    .outputs
+                    .iter()
+                    .zip(readings.targets.columns())
+                    .map(|(answer, column)| (column[row] - answer.mean, answer.std))
+                    .collect()
+            };
+            return Ok(self.predict(&readings.inputs)?.into_iter().enumerate().map(row).collect());
+        }
+        let Inducing { weights, factor, .. } = self.own_basis();
+        let (errors, variances) = fit::leave_one_out(&factor, &weights);
+        let scaled = |row: usize, output: usize| {
+            [errors[(row, output)], variances[row].sqrt()]
+                .map(|value| value * self.outputs()[output].scale)
+                .into()
+        };
+        Ok((0..weights.nrows())
+            .map(|row| outputs.clone().map(|output| scaled(row, output)).collect())
+            .collect())
+    }
+}
+
+/// One basis whose mean is the sum of two, and whose variance is that of `unit` alone: the golden points
+/// count as readings of boundless noise.
+pub fn stacked(unit: &Inducing, golden: &Inducing) -> Inducing {
+    const BOUNDLESS: f64 = 1e100;
+    let (own, all) = (unit.x.nrows(), unit.x.nrows() + golden.x.nrows());
+    let stack = |top: &Mat<f64>, bottom: &Mat<f64>| {
+        Mat::from_fn(all, top.ncols(), |row, column| {
+            if row < own { top[(row, column)] } else { bottom[(row - own, column)] }
+        })
+    };
+    let entry = |row: usize, column: usize| {
+        if row < own && column <= row {
+            unit.factor[(row, column)]
+        } else if row == column {
+            BOUNDLESS
+        } else {
+            0.0
+        }
+    };
+    Inducing {
+        x: stack(&unit.x, &golden.x),
+        weights: stack(&unit.weights, &golden.weights),
+        factor: Mat::from_fn(all, all, entry),
+    }
+}

@@ -1,0 +1,156 @@
+//! The page itself.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::chart::Chart;
+use super::evidence::Evidence;
+use crate::expr::rounded;
+use crate::fit::Score;
+use crate::{Model, Result};
+
+const STYLE: &str = "
+body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: white; max-width: 1120px; margin: 2em auto; padding: 0 1em }
+h1 { font-size: 1.7em; overflow-wrap: anywhere }
+h2 { font-size: 1.25em; margin: 2em 0 0.2em }
+p, li { max-width: 75ch }
+.verdict { background: #eef6fb; border-left: 4px solid #0072b2; padding: 0.2em 1.2em }
+.verdict h2 { margin-top: 0.7em }
+.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr)); gap: 1em }
+svg { width: 100%; height: auto }
+table { border-collapse: collapse; display: block; overflow-x: auto; font-variant-numeric: tabular-nums }
+th, td { padding: 0.25em 0.9em; text-align: right; border-bottom: 1px solid #ddd }
+th:first-child, td:first-child { text-align: left }
+.chosen { font-weight: 600; background: #eef6fb }
+pre { background: #f6f6f6; padding: 0.8em; white-space: pre-wrap; overflow-wrap: anywhere; font-size: 0.85em }
+";
+
+fn section(title: &str, explanation: &str, charts: &[Chart]) -> Markup {
+    html! {
+        h2 { (title) }
+        p { (explanation) }
+        div.charts { @for chart in charts { (chart.svg()) } }
+    }
+}
+
+fn heads(names: &[&str]) -> Markup {
+    html! { tr { @for name in names { th { (name) } } } }
+}
+
+fn score(score: &Score) -> Markup {
+    html! { td { (format!("{:.3}", score.nlpd)) } td { (rounded(score.rmse, 4)) } td { (format!("{:.0}%", 100.0 * score.coverage)) } }
+}
+
+fn leaderboard(evidence: &Evidence) -> Markup {
+    let (model, summary) = (evidence.model, evidence.model.summary());
+    let compared = [("this model", Some(model)), ("stationary baseline", evidence.baseline.as_ref())];
+    html! {
+        h2 { "Leaderboard" }
+        @if summary.leaderboard.is_empty() {
+            p { "No search was run. These scores leave out one reading at a time, without fitting again." }
+        } @else {
+            p { "The models that were tested on held-out rows. A change was kept only on clear evidence, so the chosen model may not lead." }
+        }
+        table {
+            (heads(&["model", "log likelihood", "held-out NLPD", "RMSE", "coverage", "bytes"][..if summary.leaderboard.is_empty() { 5 } else { 6 }]))
+            @for candidate in &summary.leaderboard {
+                tr.chosen[candidate.chosen] {
+                    td { (candidate.description) } td { (format!("{:.1}", candidate.log_marginal_likelihood)) } (score(&candidate.held_out)) td { (candidate.bytes) }
+                }
+            }
+            @for (name, model) in compared.into_iter().filter(|_| summary.leaderboard.is_empty()) {
+                @if let Some((model, held_out)) = model.and_then(|model| Some((model, Evidence::score(model)?))) {
+                    tr { td { (name) } td { (format!("{:.1}", model.summary().log_marginal_likelihood)) } (score(&held_out)) }
+                }
+            }
+        }
+    }
+}
+
+fn regions(evidence: &Evidence) -> Markup {
+    let name = &evidence.model.inputs()[evidence.inputs[0]].name;
+    html! {
+        h2 { "Stationary fits, region by region" }
+        @if evidence.regions.is_empty() {
+            p { "There are too few readings to fit regions on their own." }
+        } @else {
+            p { "A stationary Matérn fitted to each stretch alone. If the data were stationary, the rows would be alike. "
+                "Noise is the surest of the three: a short stretch says little about a long length-scale." }
+            table {
+                (heads(&[name, "readings", "length-scale", "amplitude", "noise"]))
+                @for region in &evidence.regions {
+                    tr {
+                        td { (rounded(region.from, 5)) " to " (rounded(region.to, 5)) } td { (region.rows) }
+                        @for value in [region.lengthscale, region.amplitude, region.noise] { td { (rounded(value, 3)) } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// One HTML page, with no scripts and no links, that shows a model and the evidence for it. It makes some
+/// further fits, on up to a thousand of the readings.
+pub fn page(model: &Model) -> Result<String> {
+    /// The inputs whose learned curves are drawn.
+    const LEADING: usize = 3;
+    let evidence = Evidence::new(model)?;
+    let ((headline, sentences), inputs, summary) = (evidence.verdict()?, &evidence.inputs, model.summary());
+    let title =
+        format!("{} from {}", evidence.readings.targets.names().join(", "), model.input_names().join(", "));
+    let fit = match inputs.len() {
+        1 => section("The fit", "The model beside a stationary Matérn-5/2.", &evidence.fits(inputs, 0.0)?),
+        _ => {
+            let charts: Vec<Chart> =
+                evidence.predicted_against_actual()?.into_iter().chain(evidence.fits(inputs, 0.0)?).collect();
+            section(
+                "The fit",
+                "The model beside a stationary Matérn-5/2. Each slice holds the other inputs at their medians.",
+                &charts,
+            )
+        }
+    };
+    let learned = inputs
+        .iter()
+        .take(LEADING)
+        .map(|&input| evidence.learned(input))
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>();
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                h1 { (title) }
+                div.verdict { h2 { "Verdict: " (headline) } ul { @for sentence in &sentences { li { (sentence) } } } }
+                (fit)
+                (section("Residuals", "Each reading's error when it is left out. With honest error bars, 19 in 20 fall inside the band, evenly across the range.", &evidence.residuals()))
+                (regions(&evidence))
+                (section("What the model learned", "These are read from the covariance, so they count every part of the kernel. \
+                    Flat lines and a straight warp mean a stationary model.", &learned))
+                (section("Samples", "Functions that the model finds plausible before and after the readings.", &evidence.samples()?))
+                (section("Covariance", "A stationary kernel has the same band all along the diagonal, and slices of one shape.", &evidence.covariance()?))
+                (section("Beyond the data", "One span further on each side. Trust the band there, not the mean.", &evidence.fits(&inputs[..1], 1.0)?))
+                @if evidence.tradeoffs.len() > 1 {
+                    (section("Accuracy against bytes", "This kernel held at fewer points, as --points and --flash do. The last keeps every reading.", &evidence.accuracy_against_bytes()))
+                    table {
+                        (heads(&["points", "bytes", "held-out NLPD", "RMSE", "coverage"]))
+                        @for tradeoff in &evidence.tradeoffs { tr { td { (tradeoff.points) } td { (tradeoff.bytes) } (score(&tradeoff.held_out)) } }
+                    }
+                }
+                (leaderboard(&evidence))
+                h2 { "The model" }
+                p { (summary.rows) " readings, held at " (model.points()) " points." }
+                pre { "kernel: " (model.kernel()) "\nnoise: " (model.noise()) @for output in model.outputs() { "\nmean: " (output.mean) } }
+                ul { @for note in &summary.notes { li { (note) } } }
+            }
+        }
+    };
+    Ok(page.into_string())
+}

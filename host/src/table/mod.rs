@@ -1,0 +1,226 @@
+//! Tables as people save them, and the numbers that are taken from them.
+
+mod cells;
+mod layout;
+mod rows;
+
+use std::io::Read;
+use std::path::Path;
+
+pub use cells::{DateOrder, DecimalMark};
+pub use rows::{Dataset, Rows, write_csv};
+
+use crate::error::{at, suggest};
+use crate::{Error, Result, limits};
+use cells::{Cells, Kind};
+
+/// Settles what a file leaves ambiguous. The default works it out, or fails with the option to give.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dialect {
+    /// Whether `1,234` is about one or about a thousand.
+    pub decimal: Option<DecimalMark>,
+    /// Whether `01/02/2024` is in February or in January.
+    pub dates: Option<DateOrder>,
+}
+
+/// Which columns to fit. An empty list takes the default: the last column as the target, and the others as
+/// the inputs.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// The inputs.
+    pub x: Vec<String>,
+    /// The targets.
+    pub y: Vec<String>,
+    /// A column with each reading's standard deviation.
+    pub noise: Option<String>,
+}
+
+/// The text of a table, split into named columns.
+#[derive(Debug)]
+pub struct Table {
+    source: String,
+    names: Vec<String>,
+    has_header: bool,
+    columns: Vec<Cells>,
+    lines: Vec<usize>,
+    dialect: Dialect,
+    notes: Vec<String>,
+}
+
+/// Reads a whole file, or standard input for `-`, unless it is too large.
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let reader: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        let file = std::fs::File::open(path).map_err(at(path))?;
+        limits::FILE_BYTES.check(file.metadata().map_err(at(path))?.len() as usize)?;
+        Box::new(file)
+    };
+    let mut bytes = Vec::new();
+    reader.take(limits::FILE_BYTES.most as u64 + 1).read_to_end(&mut bytes).map_err(at(path))?;
+    limits::FILE_BYTES.check(bytes.len()).map(|()| bytes)
+}
+
+/// The position of a name, whatever its letter case, spaces and punctuation.
+pub(crate) fn find(names: &[String], wanted: &str) -> Result<usize, String> {
+    let plain = |name: &str| name.to_lowercase().replace([' ', '_', '-', '\'', '\u{a0}'], "");
+    let matching = |same: &dyn Fn(&str) -> bool| {
+        (0..names.len()).filter(|&index| same(&names[index])).collect::<Vec<_>>()
+    };
+    match (&matching(&|name| name == wanted)[..], &matching(&|name| plain(name) == plain(wanted))[..]) {
+        (&[only], _) | (&[], &[only]) => Ok(only),
+        (&[], &[]) => {
+            Err(format!("there is no column `{wanted}`{}", suggest(wanted, names.iter().map(String::as_str))))
+        }
+        _ => Err(format!("several columns are called `{wanted}`; give each a name of its own")),
+    }
+}
+
+impl Table {
+    /// Reads a file, or standard input for `-`.
+    pub fn read(path: impl AsRef<Path>, dialect: Dialect) -> Result<Self> {
+        let path = path.as_ref();
+        let source =
+            if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+        Self::parse(&read_bytes(path)?, &source, dialect)
+    }
+
+    /// Splits the bytes of a table. `source` names it in messages.
+    pub fn parse(bytes: &[u8], source: &str, dialect: Dialect) -> Result<Self> {
+        let text = encoding_rs::UTF_8.decode(bytes).0;
+        let mut table = layout::split(&text, source)?;
+        table.dialect =
+            Dialect { decimal: dialect.decimal.or_else(|| cells::decimal_mark(&table.columns)), ..dialect };
+        Ok(table)
+    }
+
+    /// The names of the columns. With no header they are `x0`, `x1` and so on.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// Whether the file named its columns.
+    pub fn has_header(&self) -> bool {
+        self.has_header
+    }
+
+    fn position(&self, name: &str) -> Result<usize> {
+        find(&self.names, name).map_err(|message| Error::Input(format!("{}: {message}", self.source)))
+    }
+
+    /// The columns that hold numbers or times, apart from `taken`. Each of the others gets a note.
+    fn numeric(&self, taken: &[usize], notes: &mut Vec<String>) -> Vec<usize> {
+        let usable = |&column: &usize| {
+            let left_out = match self.columns[column].kind() {
+                Kind::Text => "holds text",
+                Kind::Missing => "is empty",
+                _ => return true,
+            };
+            notes.push(format!("column `{}` {left_out}, and is left out", self.names[column]));
+            false
+        };
+        (0..self.names.len()).filter(|column| !taken.contains(column)).filter(usable).collect()
+    }
+
+    /// All the numeric columns.
+    pub fn all_rows(&self) -> Result<Rows> {
+        let mut notes = Vec::new();
+        let columns = self.numeric(&[], &mut notes);
+        self.take(&columns, notes)
+    }
+
+    /// The columns with these names, and also `optional` if it is there. A file with no header must have
+    /// just these columns, in order.
+    pub fn rows(&self, names: &[String], optional: Option<&str>) -> Result<Rows> {
+        let by_position = !self.has_header && self.names.len() == names.len();
+        let position =
+            |(index, name): (usize, &String)| if by_position { Ok(index) } else { self.position(name) };
+        let mut columns: Vec<usize> = names.iter().enumerate().map(position).collect::<Result<_>>()?;
+        let optional = optional.and_then(|name| Some((name.to_owned(), find(&self.names, name).ok()?)));
+        columns.extend(optional.iter().map(|found| found.1));
+        let names = names.iter().cloned().chain(optional.map(|found| found.0)).collect();
+        Ok(Rows { names, ..self.take(&columns, vec![])? })
+    }
+
+    /// The readings to fit.
+    pub fn dataset(&self, selection: &Selection) -> Result<Dataset> {
+        let named =
+            |names: &[String]| names.iter().map(|name| self.position(name)).collect::<Result<Vec<_>>>();
+        let (mut x, mut y, noise) =
+            (named(&selection.x)?, named(&selection.y)?, named(selection.noise.as_slice())?);
+        let mut notes = Vec::new();
+        if x.is_empty() || y.is_empty() {
+            let mut rest = self.numeric(&[&x[..], &y, &noise].concat(), &mut notes);
+            if y.is_empty() {
+                y.extend(rest.pop());
+            }
+            if x.is_empty() {
+                x = rest;
+            }
+        }
+        if x.is_empty() || y.is_empty() {
+            let found = [format!("the columns are `{}`", self.names.join("`, `"))]
+                .into_iter()
+                .chain(notes)
+                .collect::<Vec<_>>();
+            return Err(Error::Input(format!(
+                "{}: a fit needs an input and a target, but {}",
+                self.source,
+                found.join("; ")
+            )));
+        }
+        let mut inputs = self.take(&[&x[..], &y, &noise].concat(), notes)?;
+        let noise = selection.noise.as_ref().map(|_| inputs.split_off(x.len() + y.len()));
+        let targets = inputs.split_off(x.len());
+        Dataset::new(inputs, targets, noise)
+    }
+
+    /// Converts columns to numbers, and leaves out the rows in which any of them is missing.
+    fn take(&self, columns: &[usize], mut notes: Vec<String>) -> Result<Rows> {
+        let convert = |&column: &usize| {
+            self.columns[column].values(self.dialect).map_err(|(row, problem)| {
+                Error::Input(format!(
+                    "{}, line {}, column `{}`: {problem}",
+                    self.source, self.lines[row], self.names[column]
+                ))
+            })
+        };
+        let mut values: Vec<Vec<f64>> = columns.iter().map(convert).collect::<Result<_>>()?;
+        let (kept, gaps): (Vec<usize>, Vec<usize>) =
+            (0..self.lines.len()).partition(|&row| values.iter().all(|column| !column[row].is_nan()));
+        if kept.is_empty() || columns.is_empty() {
+            return Err(Error::Input(format!(
+                "{}: no row has a number in every column that is needed",
+                self.source
+            )));
+        }
+        if !gaps.is_empty() {
+            const MOST_LISTED: usize = 20;
+            let listed: Vec<String> =
+                gaps.iter().take(MOST_LISTED).map(|&row| self.lines[row].to_string()).collect();
+            let (rows, more) = (
+                if gaps.len() == 1 { "row" } else { "rows" },
+                if gaps.len() > MOST_LISTED { ", …" } else { "" },
+            );
+            notes.push(format!(
+                "left out {} {rows} with a missing value, at line {}{more}",
+                gaps.len(),
+                listed.join(", ")
+            ));
+            values.iter_mut().for_each(|column| *column = kept.iter().map(|&row| column[row]).collect());
+        }
+        Ok(Rows {
+            names: columns.iter().map(|&column| self.names[column].clone()).collect(),
+            times: columns.iter().map(|&column| self.columns[column].kind() == Kind::Date).collect(),
+            columns: values,
+            origin: Some((self.source.clone(), kept.iter().map(|&row| self.lines[row]).collect())),
+            notes: self
+                .notes
+                .iter()
+                .cloned()
+                .chain(notes)
+                .map(|note| format!("{}: {note}", self.source))
+                .collect(),
+        })
+    }
+}

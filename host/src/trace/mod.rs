@@ -1,0 +1,18 @@
+//! Runs the core's formulas on the host, fast and with gradients, without writing any of them again.
+//!
+//! A [`Trace`] is a number that records what is done to it. One pass of a kernel over traces leaves a graph
+//! of primitives, which [`gradient`] extends in reverse mode. A [`Program`] is part of that graph in
+//! straight-line form. A [`Machine`] runs it over tiles of the covariance matrix with SIMD, and
+//! [`Program::run`] runs it on any other number type, such as the chip's `f32`.
+
+mod chunk;
+mod graph;
+mod machine;
+mod op;
+mod program;
+mod reverse;
+
+pub use graph::{Trace, record, take_guards};
+pub use machine::{Machine, TILE, add_into, total};
+pub use program::Program;
+pub use reverse::gradient;
