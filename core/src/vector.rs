@@ -16,15 +16,7 @@ pub trait Vector: AsRef<[Self::Item]> {
     fn collect<N: Number>(items: impl Iterator<Item = N>) -> Self::With<N>;
 
     /// Like [`collect`](Self::collect), unless an item is an error.
-    #[inline(always)]
-    fn try_collect<N: Number>(items: impl Iterator<Item = Result<N>>) -> Result<Self::With<N>> {
-        let mut outcome = Ok(());
-        let list = Self::collect(items.map(|item| {
-            outcome = outcome.and(item.map(drop));
-            item.unwrap_or(N::of(0.0))
-        }));
-        outcome.map(|()| list)
-    }
+    fn try_collect<N: Number>(items: impl Iterator<Item = Result<N>>) -> Result<Self::With<N>>;
 
     /// The number of items.
     #[inline(always)]
@@ -45,6 +37,15 @@ impl<T, const D: usize> Vector for [T; D] {
             *slot = item;
         }
         list
+    }
+
+    #[inline(always)]
+    fn try_collect<N: Number>(items: impl Iterator<Item = Result<N>>) -> Result<[N; D]> {
+        let mut list = [N::of(0.0); D];
+        for (slot, item) in list.iter_mut().zip(items) {
+            *slot = item?;
+        }
+        Ok(list)
     }
 }
 
@@ -184,5 +185,7 @@ pub(crate) fn check_length<X: Vector>(name: &'static str, length: usize) -> Resu
 /// A caller's input, checked to be finite.
 #[inline(always)]
 pub(crate) fn finite_input<X: Input>(x: &X) -> Result<X::With<X::Item>> {
-    X::try_collect(each(x).map(Number::finite))
+    // A sum is finite only if every term is, and one test is far cheaper than many.
+    sum(each(x)).finite()?;
+    Ok(X::collect(each(x)))
 }

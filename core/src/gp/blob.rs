@@ -101,6 +101,7 @@ where
 
     /// For generated code, on bytes that [`open`](Self::open) has accepted.
     #[doc(hidden)]
+    #[inline(always)]
     pub fn reopen(golden: &'a Posterior<'a, K, F, M, GOLDEN, OUTPUTS>, bytes: &'a [u8]) -> Result<Self> {
         const CORRUPT: Error = Error::Blob(Fault::Corrupt);
         let [_, _, _, size, _, len, flags] = header(bytes)?;
@@ -143,17 +144,20 @@ where
     }
 
     /// The mean of each output at `x`.
+    #[inline(always)]
     pub fn mean_each(&self, x: &[T; D]) -> Result<[T; OUTPUTS]> {
         let mut means = self.posterior().mean_each(x)?;
         self.add_golden(x, means.iter_mut()).map(|()| means)
     }
 
     /// The mean and both standard deviations of each output at `x`.
+    #[inline(always)]
     pub fn predict_each(&self, x: &[T; D]) -> Result<[Prediction<T>; OUTPUTS]> {
         let mut answers = self.posterior().predict_each(x)?;
         self.add_golden(x, answers.iter_mut().map(|answer| &mut answer.mean)).map(|()| answers)
     }
 
+    #[inline(always)]
     fn posterior(&self) -> Posterior<'_, K, F, Linear<[T; D]>, BLOCKS, OUTPUTS> {
         Posterior::from_parts(
             (self.golden.kernel, self.golden.noise),
@@ -165,6 +169,7 @@ where
         )
     }
 
+    #[inline(always)]
     fn add_golden<'m>(&self, x: &[T; D], means: impl Iterator<Item = &'m mut T>) -> Result {
         if self.on_top {
             for (mean, golden) in means.zip(self.golden.mean_each(x)?) {

@@ -38,6 +38,7 @@ fn block<T>(factor: &[T], block: usize) -> Option<Block<'_, T>> {
 }
 
 /// Overwrites v with L⁻¹v, and returns its squared norm.
+#[inline(never)]
 pub(crate) fn solve<T: Float>(factor: &[T], v: &mut [[T; 4]]) -> T {
     let mut norm = T::ZERO;
     for row in 0..v.len() {

@@ -125,21 +125,25 @@ where
             covariances.as_mut().map_or(Ok(()), |kept| kept.push(block.0).map_err(|_| Error::Full))
         };
 
-        let (whole, last) = self.weights.split_at_checked(self.len / 4).ok_or(Error::Full)?;
-        let mut points = self.points;
-        for weights in whole {
-            let mut stored = points.split_off(..width).ok_or(Error::Full)?.iter();
-            let stored =
-                K::Shape::map(&point, &mut |_: T| Lanes(stored.next().copied().unwrap_or([T::ZERO; 4])));
-            add(self.kernel.pair(&query, &stored), weights)?;
+        let stored = |block: usize| {
+            let points = self.points.get(block * width..(block + 1) * width);
+            points.zip(self.weights.get(block)).ok_or(Error::Full)
+        };
+        let in_lanes = if self.kernel.is_delicate(&point) { 0 } else { self.len / 4 };
+        for block in 0..in_lanes {
+            let (points, weights) = stored(block)?;
+            let mut points = points.iter();
+            let points = K::Shape::map(&point, &mut |_: T| Lanes(points.next().copied().unwrap_or([T::ZERO; 4])));
+            add(self.kernel.pair(&query, &points), weights)?;
         }
         // One at a time, a last part-filled block costs only what it holds.
-        if let (1.., Some(weights)) = (self.len % 4, last.first()) {
-            let mut block = [T::ZERO; 4];
-            for (lane, covariance) in block.iter_mut().enumerate().take(self.len % 4) {
-                *covariance = self.kernel.pair(&point, &load::<K, T>(&point, points, lane));
+        let mut covariances = [T::ZERO; 4];
+        for index in 4 * in_lanes..self.len {
+            let (points, weights) = stored(index / 4)?;
+            covariances[index % 4] = self.kernel.pair(&point, &load::<K, T>(&point, points, index));
+            if index % 4 == 3 || index + 1 == self.len {
+                add(Lanes(core::mem::replace(&mut covariances, [T::ZERO; 4])), weights)?;
             }
-            add(Lanes(block), weights)?;
         }
 
         let mut means = [T::ZERO; OUTPUTS];

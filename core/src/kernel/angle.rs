@@ -8,7 +8,7 @@ use crate::vector::{One, Shape, Vector, dot, each, squared_distance, sum};
 pub(super) type Direction<X> = ((One, X), One);
 
 /// Above this cosine, 1 − cos has lost too many digits for the arcsine's steep end.
-const NEARLY_PARALLEL: f64 = 0.99;
+pub(super) const NEARLY_PARALLEL: f64 = 0.995;
 
 #[inline(always)]
 pub(super) fn direction<X: Vector, N: Number>(
@@ -39,11 +39,8 @@ impl<N: Number> Angle<N> {
     /// `twice_the_gap` works 2 (1 − |cos|) out without cancelling, and is called only where that is needed.
     #[inline(always)]
     pub(super) fn new(cos: N, twice_the_gap: impl FnOnce() -> N) -> Self {
-        let size = cos.abs();
-        Self {
-            cos,
-            gap: size.if_less(N::of(NEARLY_PARALLEL), || N::of(1.0) - size, || N::of(0.5) * twice_the_gap()),
-        }
+        let gap = N::of(1.0) - cos.abs();
+        Self { cos, gap: gap.refined(N::of(1.0 - NEARLY_PARALLEL), || N::of(0.5) * twice_the_gap()) }
     }
 
     #[inline(always)]

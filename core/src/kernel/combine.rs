@@ -60,6 +60,11 @@ macro_rules! combination {
             }
 
             #[inline(always)]
+            fn is_delicate(&self, a: &Point<Self>) -> bool {
+                self.0.is_delicate(&a.0) || self.1.is_delicate(&a.1)
+            }
+
+            #[inline(always)]
             fn pair<N: Lift<Scalar<A>>>(&self, a: &Point<Self, N>, b: &Point<Self, N>) -> N {
                 self.0.pair::<N>(&a.0, &b.0) $operator self.1.pair(&a.1, &b.1)
             }

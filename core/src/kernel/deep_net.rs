@@ -60,6 +60,11 @@ impl<X: Input, L: Vector<Item: Activation>, const TANGENT: bool> Kernel for Wide
         Ok(((direction::<X, N>(bias, &weighted, floor)?, weighted), (sizes, factors)))
     }
 
+    #[inline(always)]
+    fn is_delicate(&self, _: &Point<Self>) -> bool {
+        true
+    }
+
     fn pair<N: Lift<X::Item>>(&self, (a, a_layers): &Point<Self, N>, (b, b_layers): &Point<Self, N>) -> N {
         let (weight, bias, floor) = (N::lift(self.weight), N::lift(self.bias), L::Item::FLOOR);
         let mut angle = Angle::between::<X>(&a.0, &b.0, floor);

@@ -66,13 +66,14 @@ impl<X: Input, F: Field<X>, B: Base> Kernel for Gibbs<X, F, B> {
 
     #[inline(always)]
     fn pair<N: Lift<X::Item>>(&self, (x, x_scale): &Point<Self, N>, (y, y_scale): &Point<Self, N>) -> N {
+        let apart: N = squared_distance(x, y);
         let (overlap, inverse) = overlap(*x_scale, *y_scale);
         let prefactor = match x.as_ref().len() as u32 {
             1 => overlap.sqrt(),
             inputs if inputs % 2 == 0 => overlap.powi(inputs / 2),
             inputs => overlap.powi(inputs / 2) * overlap.sqrt(),
         };
-        let squared = squared_distance::<N>(x, y) * inverse;
+        let squared = apart * inverse;
         prefactor * B::at(squared, || squared.sqrt())
     }
 

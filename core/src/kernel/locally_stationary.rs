@@ -61,6 +61,11 @@ impl<K: Stationary, G: Envelope<K::Input>> Kernel for LocallyStationary<K, G> {
     }
 
     #[inline(always)]
+    fn is_delicate(&self, a: &Point<Self>) -> bool {
+        self.kernel.is_delicate(&a.0)
+    }
+
+    #[inline(always)]
     fn pair<N: Lift<Scalar<K>>>(&self, a: &Point<Self, N>, b: &Point<Self, N>) -> N {
         self.envelope.pair::<N>(&a.1, &b.1) * self.kernel.pair(&a.0, &b.0)
     }

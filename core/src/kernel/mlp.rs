@@ -1,6 +1,6 @@
 //! The arcsine kernel, under its two names.
 
-use super::angle::{Angle, Direction, direction};
+use super::angle::{Angle, Direction, NEARLY_PARALLEL, direction};
 use super::linear::weighted;
 use super::{Kernel, Point, Warped};
 use crate::number::{Lift, Number, Real};
@@ -46,6 +46,12 @@ impl<X: Input> Kernel for Mlp<X> {
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<Point<Self, N>> {
         direction::<X, N>(N::lift(self.bias), &weighted::<X, N>(each(x), &self.weight), 1.0)
+    }
+
+    /// No cosine with a point exceeds the length of its direction, which is √(1 − factor²).
+    #[inline(always)]
+    fn is_delicate(&self, a: &Point<Self>) -> bool {
+        a.1.square() < X::Item::of(1.0 - NEARLY_PARALLEL * NEARLY_PARALLEL)
     }
 
     #[inline(always)]

@@ -70,6 +70,12 @@ pub trait Kernel {
         self.pair(a, a)
     }
 
+    /// Whether a pair with this point may need [`Number::refined`]. A GP then takes its points one at a time.
+    #[inline(always)]
+    fn is_delicate(&self, _a: &Point<Self>) -> bool {
+        false
+    }
+
     /// k(x, y). Fails outside the domain, and where a value is not finite.
     fn covariance(&self, x: &Self::Input, y: &Self::Input) -> Result<Scalar<Self>> {
         let (a, b) = (finite_point(self, &finite_input(x)?)?, finite_point(self, &finite_input(y)?)?);
@@ -117,14 +123,20 @@ pub trait Stationary: Kernel {}
 #[inline(always)]
 pub(crate) fn finite_point<K: Kernel + ?Sized>(kernel: &K, x: &Inputs<K, Scalar<K>>) -> Result<Point<K>> {
     let point = kernel.point::<Scalar<K>>(x)?;
-    let mut outcome = Ok(());
-    K::Shape::visit(&point, |value: Scalar<K>| outcome = outcome.and(value.finite().map(drop)));
-    outcome.map(|()| point)
+    let mut total: Scalar<K> = Number::of(-0.0);
+    K::Shape::visit(&point, |value| total = total + value);
+    total.finite()?;
+    Ok(point)
 }
 
 /// The pair step of a kernel that only changes the inputs of the kernel in its field `$inner`.
 macro_rules! pairs_as {
     ($inner:ident) => {
+        #[inline(always)]
+        fn is_delicate(&self, a: &Point<K>) -> bool {
+            self.$inner.is_delicate(a)
+        }
+
         #[inline(always)]
         fn pair<N: Lift<X::Item>>(&self, a: &Point<K, N>, b: &Point<K, N>) -> N {
             self.$inner.pair(a, b)

@@ -52,6 +52,11 @@ where
     }
 
     #[inline(always)]
+    fn is_delicate(&self, a: &Point<Self>) -> bool {
+        self.low.is_delicate(&a.0.0) || self.gap.is_delicate(&a.1.0)
+    }
+
+    #[inline(always)]
     fn pair<N: Lift<X::Item>>(&self, (a_low, a_gap): &Point<Self, N>, (b_low, b_gap): &Point<Self, N>) -> N {
         a_low.1 * b_low.1 * self.low.pair(&a_low.0, &b_low.0)
             + a_gap.1 * b_gap.1 * self.gap.pair(&a_gap.0, &b_gap.0)

@@ -37,6 +37,11 @@ impl<K: Kernel, F: Field<K::Input>> Kernel for Scaled<K, F> {
     }
 
     #[inline(always)]
+    fn is_delicate(&self, a: &Point<Self>) -> bool {
+        self.kernel.is_delicate(&a.0)
+    }
+
+    #[inline(always)]
     fn pair<N: Lift<Scalar<K>>>(&self, a: &Point<Self, N>, b: &Point<Self, N>) -> N {
         a.1 * b.1 * self.kernel.pair(&a.0, &b.0)
     }

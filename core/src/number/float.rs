@@ -10,12 +10,6 @@ pub trait Float: Real + Into<f64> + bytemuck::Pod + Send + Sync + 'static {
     /// Zero, for `const` storage.
     const ZERO: Self;
 
-    /// The reciprocals of four positive numbers.
-    #[inline(always)]
-    fn reciprocals([a, b, c, d]: [Self; 4]) -> [Self; 4] {
-        [a.recip(), b.recip(), c.recip(), d.recip()]
-    }
-
     /// A count as a number.
     fn count(count: usize) -> Self;
 }
@@ -71,6 +65,15 @@ macro_rules! float {
             }
         }
 
+        impl Float for $float {
+            const ZERO: Self = 0.0;
+
+            #[inline(always)]
+            fn count(count: usize) -> Self {
+                count as Self
+            }
+        }
+
         impl Real for $float {
             const EPSILON: f64 = $float::EPSILON as f64;
 
@@ -109,28 +112,5 @@ float! {
         } else {
             (1.0 - 2.0 * FRAC_2_PI * libm::asin(Number::sqrt(0.5 * gap))).copysign(self)
         }
-    }
-}
-
-impl Float for f32 {
-    const ZERO: Self = 0.0;
-
-    #[inline(always)]
-    fn reciprocals(values: [Self; 4]) -> [Self; 4] {
-        tuned::reciprocals(values)
-    }
-
-    #[inline(always)]
-    fn count(count: usize) -> Self {
-        count as Self
-    }
-}
-
-impl Float for f64 {
-    const ZERO: Self = 0.0;
-
-    #[inline(always)]
-    fn count(count: usize) -> Self {
-        count as Self
     }
 }

@@ -7,8 +7,8 @@ use crate::{Error, Range, Result};
 
 /// One value for each of four points.
 ///
-/// A Cortex-M has no vector floats. Lanes still pay, because they hide the FPU's latency, share each
-/// loaded constant and loop test, and let four divisions become one.
+/// A Cortex-M has no vector floats. Lanes still pay, because they hide the FPU's latency, and share
+/// each loaded constant and each loop test.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Lanes<T>(pub [T; 4]);
@@ -52,6 +52,7 @@ impl<T: Float> Number for Lanes<T> {
     lane_by_lane! {
         fn abs();
         fn sqrt();
+        fn recip();
         fn exp2();
         fn exp2_neg();
         fn log2();
@@ -68,20 +69,16 @@ impl<T: Float> Number for Lanes<T> {
     }
 
     #[inline(always)]
-    fn recip(self) -> Self {
-        Self(T::reciprocals(self.0))
+    fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self {
+        let (less, otherwise) = (less().0, otherwise().0);
+        let pick = |lane: usize| if self.0[lane] < bound.0[lane] { less[lane] } else { otherwise[lane] };
+        Self([pick(0), pick(1), pick(2), pick(3)])
     }
 
+    /// Inline, the precise path would keep every input of all four lanes in registers.
     #[inline(always)]
-    fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self {
-        let is_less = |lane: usize| self.0[lane] < bound.0[lane];
-        let less = less();
-        if is_less(0) && is_less(1) && is_less(2) && is_less(3) {
-            return less;
-        }
-        let otherwise = otherwise();
-        let pick = |lane: usize| if is_less(lane) { less.0[lane] } else { otherwise.0[lane] };
-        Self([pick(0), pick(1), pick(2), pick(3)])
+    fn refined(self, _: Self, _: impl FnOnce() -> Self) -> Self {
+        self
     }
 
     fn require(self, range: Range, error: Error) -> Result<Self> {

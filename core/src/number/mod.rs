@@ -36,7 +36,7 @@ pub trait Number:
     /// √|x|, so that a rounding error below zero is harmless.
     fn sqrt(self) -> Self;
 
-    /// 1/x, for a positive x.
+    /// 1/x.
     fn recip(self) -> Self;
 
     /// 2ˣ.
@@ -62,6 +62,14 @@ pub trait Number:
 
     /// A non-negative x, clamped so that x² and 1/x² neither overflow nor vanish.
     fn squarable(self) -> Self;
+
+    /// The number itself, or where it is below `bound` and has lost its digits, the same again from `precise`.
+    /// [`Lanes`] leave that out, so a kernel that calls this must say when it matters, in
+    /// [`is_delicate`](crate::Kernel::is_delicate).
+    #[inline(always)]
+    fn refined(self, bound: Self, precise: impl FnOnce() -> Self) -> Self {
+        self.if_less(bound, precise, || self)
+    }
 
     /// x².
     #[inline(always)]

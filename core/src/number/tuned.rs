@@ -27,23 +27,32 @@ pub fn sqrt(x: f32) -> f32 {
     libm::sqrtf(x.abs())
 }
 
-/// 2⁻ˣ for x ≥ 0, within 1 ulp, and exactly 1 at 0. Below 2⁻¹²⁶ the error is at most that.
+/// 2^(−j/64) in Q32, less what rounds a result to 24 bits.
+static STEPS: [u32; 64] = {
+    const STEP: f64 = 0.989_228_013_193_975_5;
+    let (mut steps, mut power, mut index) = ([0; 64], (1u64 << 32) as f64, 0);
+    while index < steps.len() {
+        steps[index] = (power - 160.0) as u32;
+        (power, index) = (power * STEP, index + 1);
+    }
+    steps
+};
+
+/// 2⁻ˣ for x ≥ 0, within 1.5 ulp, and exactly 1 at 0. Below 2⁻¹²⁶ the error is at most that.
 ///
-/// Integer arithmetic, because a multiply-add takes one cycle there and three on the FPU.
+/// Integer arithmetic, because the FPU makes each step wait for the one before.
 #[inline(always)]
 pub fn exp2_neg(x: f32) -> f32 {
-    // 2^-(t + ½) on [−½, ½] in Q31, highest power first. The constant term also rounds the result.
-    const TERMS: [i32; 7] =
-        [233_026, -2_034_780, 14_605_678, -84_281_756, 364_783_953, -1_052_544_205, 1_518_500_303];
-    const FRACTION_BITS: u32 = 25;
-    let fixed = (x * (1 << FRACTION_BITS) as f32) as u32;
-    let t = ((fixed << (32 - FRACTION_BITS)) ^ (1 << 31)) as i32;
-    let step = |sum: i32, term: i32| term.wrapping_add(((i64::from(sum) * i64::from(t)) >> 32) as i32);
-    let [c6, c5, c4, c3, c2, c1, c0] = TERMS;
-    let mantissa = step(step(step(step(step(step(c6, c5), c4), c3), c2), c1), c0) as u32 >> 7;
-    // The mantissa's leading bit carries into the exponent, which is why that starts two short.
-    let exponent = EXPONENT_BIAS - 2 - (fixed >> FRACTION_BITS) as i32;
-    f32::from_bits(((exponent << MANTISSA_BITS) + mantissa as i32).max(0) as u32)
+    // 1 − 2^(−f/64) is f (LINEAR − f QUADRATIC) for f in [0, 1), in Q32.
+    const LINEAR: u32 = 46_515_930;
+    const QUADRATIC: u32 = 250634;
+    let high = |a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32;
+    // Seven bits of whole halvings, six that pick a step, and nineteen of f. The cast saturates.
+    let fixed = (x * (1 << 25) as f32) as u32;
+    let (step, f) = (STEPS[(fixed >> 19) as usize % 64], fixed << 13);
+    let below_one = high(step, high(f, LINEAR - high(f, QUADRATIC))).wrapping_sub(step) >> 8;
+    let power = (!fixed >> 25) << MANTISSA_BITS;
+    f32::from_bits((power as i32 - below_one as i32).max(0) as u32)
 }
 
 /// 2ˣ, within 2 ulp, with the underflow of [`exp2_neg`].
@@ -99,28 +108,15 @@ pub fn cos_turns(x: f32) -> f32 {
 #[inline(always)]
 pub fn arcsine(x: f32, gap: f32) -> f32 {
     let over_sine = |z: f32| -> f32 {
-        polynomial!(z; 0.636_619_75, 0.106_104_1, 0.047_710_624, 0.029_002_93, 0.015_166_785, 0.027_177_498)
+        // Two short chains, so that neither waits for the FPU.
+        let square = z * z;
+        let odd: f32 = polynomial!(square; 0.106_104_1, 0.029_002_93, 0.027_177_498);
+        0.636_619_75 + (z * odd + square * polynomial!(square; 0.047_710_624, 0.015_166_785))
     };
     if gap >= 0.5 {
         x * over_sine(x * x)
     } else {
         // asin x = π/2 − 2 asin √((1 − x)/2)
         (1.0 - sqrt(gap + gap) * over_sine(0.5 * gap)).copysign(x)
-    }
-}
-
-/// Four reciprocals of positive numbers for one division, each within 5 ulp.
-#[inline(always)]
-pub fn reciprocals([a, b, c, d]: [f32; 4]) -> [f32; 4] {
-    let (ab, cd) = (a * b, c * d);
-    // Both must lie in [2⁻⁶², 2⁶²), so that their product and its reciprocal are normal numbers.
-    let beyond_least = |x: f32| x.to_bits().wrapping_sub(((EXPONENT_BIAS - 62) as u32) << MANTISSA_BITS);
-    if beyond_least(ab).max(beyond_least(cd)) < 124 << MANTISSA_BITS {
-        let all = 1.0 / (ab * cd);
-        let (over_ab, over_cd) = (all * cd, all * ab);
-        [over_ab * b, over_ab * a, over_cd * d, over_cd * c]
-    } else {
-        core::hint::cold_path();
-        [1.0 / a, 1.0 / b, 1.0 / c, 1.0 / d]
     }
 }

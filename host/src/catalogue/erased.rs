@@ -31,6 +31,10 @@ impl<T> Vector for List<T> {
     fn collect<N: Number>(items: impl Iterator<Item = N>) -> Vec<N> {
         items.collect()
     }
+
+    fn try_collect<N: Number>(items: impl Iterator<Item = Result<N>>) -> Result<Vec<N>> {
+        items.collect()
+    }
 }
 
 /// The core's methods are generic, which a trait object cannot be. Here the number is always a trace.
