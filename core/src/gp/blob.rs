@@ -16,7 +16,7 @@
 
 use super::{Output, Posterior, Prediction, factor};
 use crate::field::Field;
-use crate::kernel::{Kernel, Point, Scalar};
+use crate::kernel::{Kernel, Point};
 use crate::mean::{Linear, Mean};
 use crate::number::Float;
 use crate::{Error, Result};
@@ -35,6 +35,8 @@ pub const LABEL_BYTES: usize = 35;
 pub const ON_TOP: u32 = 1;
 /// The flag for a blob that can give standard deviations.
 pub const HAS_FACTOR: u32 = 2;
+
+const CORRUPT: Error = Error::Blob(Fault::Corrupt);
 
 /// Why a blob was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,80 +64,46 @@ pub fn checksum(bytes: &[u8]) -> u32 {
 }
 
 /// One unit's calibration, borrowed from a blob that has passed its checks.
-#[derive(Debug)]
-pub struct Unit<'a, K: Kernel, F, M, const GOLDEN: usize, const BLOCKS: usize, const OUTPUTS: usize> {
-    golden: &'a Posterior<'a, K, F, M, GOLDEN, OUTPUTS>,
-    on_top: bool,
-    label: &'a [u8],
-    outputs: [Output<Scalar<K>, Linear<K::Input>>; OUTPUTS],
+///
+/// Each call takes the golden model again, and the unit does not keep it. The optimiser can then see that
+/// there is only the one, and fold its constants into the code.
+#[derive(Clone, Copy, Debug)]
+pub struct Unit<'a, T, const PAIRS: usize> {
+    flags: u32,
     len: usize,
-    points: &'a [[Scalar<K>; 4]],
-    weights: &'a [[[Scalar<K>; 4]; OUTPUTS]],
-    factor: &'a [Scalar<K>],
+    label: &'a [u8],
+    numbers: &'a [T],
 }
 
-impl<'a, T, K, F, M, const D: usize, const GOLDEN: usize, const BLOCKS: usize, const OUTPUTS: usize>
-    Unit<'a, K, F, M, GOLDEN, BLOCKS, OUTPUTS>
-where
-    T: Float,
-    K: Kernel<Input = [T; D]>,
-    F: Field<[T; D]>,
-    M: Mean<[T; D]>,
-{
-    /// Checks a blob against the golden model with this `fingerprint`. Bytes after its end are ignored, so a
-    /// whole page of flash will do.
-    pub fn open(
-        golden: &'a Posterior<'a, K, F, M, GOLDEN, OUTPUTS>,
-        fingerprint: u32,
-        bytes: &'a [u8],
-    ) -> Result<Self> {
+impl<'a, T: Float, const PAIRS: usize> Unit<'a, T, PAIRS> {
+    /// Checks a blob against the golden model's `fingerprint`. Bytes after its end are ignored, so a whole
+    /// page of flash will do.
+    pub fn open(bytes: &'a [u8], fingerprint: u32) -> Result<Self> {
         let [_, crc, version, size, made_for, ..] = header(bytes)?;
         let checked = bytes.get(8..size as usize).ok_or(Error::Blob(Fault::Truncated))?;
         match () {
-            () if checksum(checked) != crc => Err(Error::Blob(Fault::Corrupt)),
+            () if checksum(checked) != crc => Err(CORRUPT),
             () if version != VERSION => Err(Error::Blob(Fault::Version)),
             () if made_for != fingerprint => Err(Error::Blob(Fault::Mismatched)),
-            () => Self::reopen(golden, bytes),
+            () => Self::reopen(bytes),
         }
     }
 
     /// For generated code, on bytes that [`open`](Self::open) has accepted.
     #[doc(hidden)]
-    #[inline(always)]
-    pub fn reopen(golden: &'a Posterior<'a, K, F, M, GOLDEN, OUTPUTS>, bytes: &'a [u8]) -> Result<Self> {
-        const CORRUPT: Error = Error::Blob(Fault::Corrupt);
+    pub fn reopen(bytes: &'a [u8]) -> Result<Self> {
         let [_, _, _, size, _, len, flags] = header(bytes)?;
-        let (len, body) = (len as usize, bytes.get(HEADER_BYTES..size as usize).ok_or(CORRUPT)?);
-        if len > 4 * BLOCKS {
+        let (header, body) =
+            bytes.get(..size as usize).and_then(<[u8]>::split_first_chunk::<HEADER_BYTES>).ok_or(CORRUPT)?;
+        let ([label @ .., 0], Ok(numbers)) =
+            (&header[HEADER_BYTES - LABEL_BYTES - 1..], bytemuck::try_cast_slice(body))
+        else {
+            return Err(CORRUPT);
+        };
+        if len as usize > 2 * PAIRS {
             return Err(Error::Blob(Fault::Mismatched));
         }
-        let (mut numbers, blocks): (&[T], _) =
-            (bytemuck::try_cast_slice(body).map_err(|_| CORRUPT)?, factor::blocks(len));
-        let mut take = |count: usize| numbers.split_off(..count).ok_or(CORRUPT);
-        let mut outputs = golden
-            .outputs
-            .each_ref()
-            .map(|output| Output { mean: Linear::unchecked(T::ZERO, [T::ZERO; D]), scale: output.scale });
-        for output in &mut outputs {
-            let (&intercept, slope) = take(1 + D)?.split_first().ok_or(CORRUPT)?;
-            output.mean = Linear::unchecked(intercept, *slope.first_chunk().ok_or(CORRUPT)?);
-        }
-        let points = take(4 * blocks * (size_of::<Point<K>>() / size_of::<T>()))?.as_chunks().0;
-        let weights = take(4 * blocks * OUTPUTS)?.as_chunks().0.as_chunks().0;
-        let factor = take(if flags & HAS_FACTOR == 0 { 0 } else { factor::len(blocks) })?;
-        let label = bytes
-            .get(HEADER_BYTES - LABEL_BYTES - 1..HEADER_BYTES)
-            .filter(|label| label.last() == Some(&0) && numbers.is_empty());
-        Ok(Self {
-            golden,
-            on_top: flags & ON_TOP != 0,
-            label: label.ok_or(CORRUPT)?,
-            outputs,
-            len,
-            points,
-            weights,
-            factor,
-        })
+        Ok(Self { flags, len: len as usize, label, numbers })
     }
 
     /// The label, such as a serial number. In the blob a zero byte follows it.
@@ -145,38 +113,77 @@ where
 
     /// The mean of each output at `x`.
     #[inline(always)]
-    pub fn mean_each(&self, x: &[T; D]) -> Result<[T; OUTPUTS]> {
-        let mut means = self.posterior().mean_each(x)?;
-        self.add_golden(x, means.iter_mut()).map(|()| means)
+    pub fn mean_each<K, F, M, const D: usize, const GOLDEN: usize, const OUTPUTS: usize>(
+        &self,
+        golden: &Posterior<'_, K, F, M, GOLDEN, OUTPUTS>,
+        x: &[T; D],
+    ) -> Result<[T; OUTPUTS]>
+    where
+        K: Kernel<Input = [T; D]>,
+        F: Field<[T; D]>,
+        M: Mean<[T; D]>,
+    {
+        self.answer(golden, x, |own| own.mean_each(x), |mean| mean)
     }
 
     /// The mean and both standard deviations of each output at `x`.
     #[inline(always)]
-    pub fn predict_each(&self, x: &[T; D]) -> Result<[Prediction<T>; OUTPUTS]> {
-        let mut answers = self.posterior().predict_each(x)?;
-        self.add_golden(x, answers.iter_mut().map(|answer| &mut answer.mean)).map(|()| answers)
+    pub fn predict_each<K, F, M, const D: usize, const GOLDEN: usize, const OUTPUTS: usize>(
+        &self,
+        golden: &Posterior<'_, K, F, M, GOLDEN, OUTPUTS>,
+        x: &[T; D],
+    ) -> Result<[Prediction<T>; OUTPUTS]>
+    where
+        K: Kernel<Input = [T; D]>,
+        F: Field<[T; D]>,
+        M: Mean<[T; D]>,
+    {
+        self.answer(golden, x, |own| own.predict_each(x), |answer| &mut answer.mean)
     }
 
+    /// Asks the unit's own posterior, and adds the golden mean if the unit is on top of it.
     #[inline(always)]
-    fn posterior(&self) -> Posterior<'_, K, F, Linear<[T; D]>, BLOCKS, OUTPUTS> {
-        Posterior::from_parts(
-            (self.golden.kernel, self.golden.noise),
-            &self.outputs,
+    fn answer<A, K, F, M, const D: usize, const GOLDEN: usize, const OUTPUTS: usize>(
+        &self,
+        golden: &Posterior<'_, K, F, M, GOLDEN, OUTPUTS>,
+        x: &[T; D],
+        ask: impl FnOnce(&Posterior<'_, K, F, Linear<[T; D]>, PAIRS, OUTPUTS>) -> Result<[A; OUTPUTS]>,
+        mean_of: impl Fn(&mut A) -> &mut T,
+    ) -> Result<[A; OUTPUTS]>
+    where
+        K: Kernel<Input = [T; D]>,
+        F: Field<[T; D]>,
+        M: Mean<[T; D]>,
+    {
+        let (mut numbers, paired) = (self.numbers, self.len.next_multiple_of(2));
+        let mut take = |count: usize| numbers.split_off(..count).ok_or(CORRUPT);
+        let mut outputs =
+            [Output { mean: Linear::unchecked(T::ZERO, [T::ZERO; D]), scale: T::ZERO }; OUTPUTS];
+        for (output, golden) in outputs.iter_mut().zip(golden.outputs) {
+            let (&intercept, slope) = take(1 + D)?.split_first().ok_or(CORRUPT)?;
+            *output = Output {
+                mean: Linear::unchecked(intercept, *slope.first_chunk().ok_or(CORRUPT)?),
+                scale: golden.scale,
+            };
+        }
+        let points = take(paired * (size_of::<Point<K>>() / size_of::<T>()))?.as_chunks().0;
+        let weights = take(paired * OUTPUTS)?.as_chunks().0.as_chunks().0;
+        let factor =
+            take(if self.flags & HAS_FACTOR == 0 { 0 } else { factor::len(factor::blocks(self.len)) })?;
+        let mut answers = ask(&Posterior::from_parts(
+            (golden.kernel, golden.noise),
+            &outputs,
             self.len,
-            self.points,
-            self.weights,
-            self.factor,
-        )
-    }
-
-    #[inline(always)]
-    fn add_golden<'m>(&self, x: &[T; D], means: impl Iterator<Item = &'m mut T>) -> Result {
-        if self.on_top {
-            for (mean, golden) in means.zip(self.golden.mean_each(x)?) {
-                *mean = (*mean + golden).finite()?;
+            points,
+            weights,
+            factor,
+        ))?;
+        if self.flags & ON_TOP != 0 {
+            for (mean, beneath) in answers.iter_mut().map(mean_of).zip(golden.mean_each(x)?) {
+                *mean = (*mean + beneath).finite()?;
             }
         }
-        Ok(())
+        Ok(answers)
     }
 }
 

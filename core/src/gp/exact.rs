@@ -21,22 +21,22 @@ const MEAN_TOLERANCE: f64 = 0.05;
 
 /// An exact GP over borrowed [`Storage`], which takes readings one at a time.
 ///
-/// Each reading extends a Cholesky factor in place, in O(n²). `BLOCKS` is the capacity in blocks of four,
-/// [`factor::blocks`]`(capacity)`, and is inferred from the storage.
-pub struct Gp<'s, K: Kernel, const BLOCKS: usize, F = Scalar<K>, M = mean::Zero> {
+/// Each reading extends a Cholesky factor in place, in O(n²). `PAIRS` is the capacity in pairs,
+/// [`factor::pairs`]`(capacity)`, and is inferred from the storage.
+pub struct Gp<'s, K: Kernel, const PAIRS: usize, F = Scalar<K>, M = mean::Zero> {
     kernel: K,
     noise: F,
     output: [Output<Scalar<K>, M>; 1],
     readings: &'s mut VecView<Reading<K::Input, Scalar<K>>>,
-    points: &'s mut [[Scalar<K>; 4]],
+    points: &'s mut [[Scalar<K>; 2]],
     /// L⁻¹(y − mean).
-    whitened: &'s mut [[Scalar<K>; 4]; BLOCKS],
+    whitened: &'s mut [[Scalar<K>; 2]; PAIRS],
     /// K⁻¹(y − mean).
-    weights: &'s mut [[Scalar<K>; 4]; BLOCKS],
+    weights: &'s mut [[Scalar<K>; 2]; PAIRS],
     factor: &'s mut [Scalar<K>],
 }
 
-impl<'s, T, K, F, const D: usize, const BLOCKS: usize> Gp<'s, K, BLOCKS, F>
+impl<'s, T, K, F, const D: usize, const PAIRS: usize> Gp<'s, K, PAIRS, F>
 where
     T: Float,
     K: Kernel<Input = [T; D]>,
@@ -47,13 +47,13 @@ where
     pub fn new<const N: usize, const WIDTH: usize, const FACTOR: usize>(
         kernel: K,
         noise: F,
-        storage: &'s mut Storage<T, D, N, WIDTH, BLOCKS, FACTOR>,
+        storage: &'s mut Storage<T, D, N, WIDTH, PAIRS, FACTOR>,
     ) -> Result<Self> {
         Gp::with_mean(kernel, noise, mean::Zero, storage)
     }
 }
 
-impl<'s, T, K, F, M, const D: usize, const BLOCKS: usize> Gp<'s, K, BLOCKS, F, M>
+impl<'s, T, K, F, M, const D: usize, const PAIRS: usize> Gp<'s, K, PAIRS, F, M>
 where
     T: Float,
     K: Kernel<Input = [T; D]>,
@@ -67,7 +67,7 @@ where
         kernel: K,
         noise: F,
         mean: M,
-        storage: &'s mut Storage<T, D, N, WIDTH, BLOCKS, FACTOR>,
+        storage: &'s mut Storage<T, D, N, WIDTH, PAIRS, FACTOR>,
     ) -> Result<Self> {
         const { assert!(Self::WIDTH <= WIDTH, "this kernel needs a larger `width = …` in `storage!`") };
         noise.check("noise", Range::NonNegative)?;
@@ -128,7 +128,7 @@ where
 
     /// The GP as it stands, for predicting and sampling.
     #[inline(always)]
-    pub fn posterior(&self) -> Posterior<'_, K, F, M, BLOCKS> {
+    pub fn posterior(&self) -> Posterior<'_, K, F, M, PAIRS> {
         let weights = self.weights.as_chunks().0;
         Posterior::from_parts(
             (&self.kernel, &self.noise),
@@ -180,10 +180,10 @@ where
         if self.readings.is_full() {
             return Err(Error::Full);
         }
-        let (posterior, mut entries) = (self.posterior(), Scratch::<T, BLOCKS>::new());
-        let (query, _) = posterior.evaluate(x, Some(&mut entries))?;
+        let mut entries = Scratch::<T, PAIRS>::new();
+        let query = self.posterior().solve(x, &mut entries)?;
         let noise = noise.map_or_else(|| self.noise.at::<T>(x), Ok)?;
-        let pivot = (posterior.latent_variance(&query.point, &mut entries)? + noise.square()).finite()?;
+        let pivot = (query.variance + noise.square()).finite()?;
         if pivot <= T::ZERO {
             return Err(Error::NotPositiveDefinite { point: row });
         }
@@ -201,8 +201,10 @@ where
             self.factor.get_mut(block).unwrap_or_default().fill(T::ZERO);
         }
         factor::set_row(self.factor, row, entries.iter().copied(), reciprocal);
-        let mut slots = self.points.iter_mut().skip(row / 4 * Self::WIDTH).map(|values| &mut values[row % 4]);
-        K::Shape::visit(&query.point, |value: T| slots.next().into_iter().for_each(|slot| *slot = value));
+        let mut slots = self.points.iter_mut().skip(row / 2 * Self::WIDTH).map(|pair| &mut pair[row % 2..]);
+        K::Shape::visit(&query.point, |value: T| {
+            slots.next().into_iter().for_each(|slots| slots.fill(value))
+        });
         self.whitened.as_flattened_mut().get_mut(row).into_iter().for_each(|slot| *slot = whitened);
         Ok(())
     }
@@ -219,7 +221,10 @@ where
     fn solve_weights(&mut self) {
         let blocks = factor::blocks(self.len());
         *self.weights = *self.whitened;
-        factor::solve_transposed(self.factor, self.weights.get_mut(..blocks).unwrap_or_default());
+        factor::solve_transposed(
+            self.factor,
+            self.weights.as_flattened_mut().get_mut(..4 * blocks).unwrap_or_default(),
+        );
     }
 
     /// Large weights of opposite sign cancel in the mean and leave their rounding errors behind. Those add
@@ -230,7 +235,7 @@ where
         let (mut spread, mut tightest) = (T::ZERO, T::ZERO);
         let rows = factor::reciprocal_diagonal(self.factor, self.len()).zip(self.weights.as_flattened());
         for (row, (reciprocal, &weight)) in rows.enumerate() {
-            let block = self.points.get(row / 4 * Self::WIDTH..).unwrap_or_default();
+            let block = self.points.get(row / 2 * Self::WIDTH..).unwrap_or_default();
             let variance = self.kernel.diagonal::<T>(&load::<K, T>(&like, block, row));
             spread = spread + weight * variance * weight;
             tightest = tightest.clip(variance * reciprocal * reciprocal, T::of(f64::INFINITY));

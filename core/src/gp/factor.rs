@@ -5,13 +5,18 @@
 //! reads the factor once, in order, with four sums in registers and no division. Rows past the last reading
 //! are zero. The factor is stored and never its inverse, which in `f32` ruins the variance.
 
-use crate::number::{Float, Lanes, Lift};
+use crate::number::Float;
 
 const DIAGONAL_TILE: usize = 10;
 
 /// The number of blocks that hold this many points.
 pub const fn blocks(points: usize) -> usize {
     points.div_ceil(4)
+}
+
+/// The number of pairs of points in those blocks. Points and weights are stored in pairs.
+pub const fn pairs(points: usize) -> usize {
+    2 * blocks(points)
 }
 
 /// The number of values in a factor of this many blocks.
@@ -39,32 +44,37 @@ fn block<T>(factor: &[T], block: usize) -> Option<Block<'_, T>> {
 
 /// Overwrites v with L⁻¹v, and returns its squared norm.
 #[inline(never)]
-pub(crate) fn solve<T: Float>(factor: &[T], v: &mut [[T; 4]]) -> T {
-    let mut norm = T::ZERO;
+pub(crate) fn solve<T: Float>(factor: &[T], v: &mut [T]) -> T {
+    let (v, mut norm) = (v.as_chunks_mut::<4>().0, T::ZERO);
     for row in 0..v.len() {
         let (Some((tiles, &[r0, l10, l20, l30, r1, l21, l31, r2, l32, r3])), Some((solved, [target, ..]))) =
             (block(factor, row), v.split_at_mut_checked(row))
         else {
             break;
         };
-        let mut rest = Lanes(*target);
+        // All four products come first, so that no subtraction waits for the FPU.
+        let less = |[a, b, c, d]: [T; 4], [la, lb, lc, ld]: [T; 4], v: T| {
+            let [la, lb, lc, ld] = [la * v, lb * v, lc * v, ld * v];
+            [a - la, b - lb, c - lc, d - ld]
+        };
+        let mut rest = *target;
         for (&[c0, c1, c2, c3], &[v0, v1, v2, v3]) in tiles.iter().zip(&*solved) {
-            rest = rest - Lanes(c0) * Lanes::lift(v0) - Lanes(c1) * Lanes::lift(v1);
-            rest = rest - Lanes(c2) * Lanes::lift(v2) - Lanes(c3) * Lanes::lift(v3);
+            rest = less(less(less(less(rest, c0, v0), c1, v1), c2, v2), c3, v3);
         }
-        let [a, b, c, d] = rest.0;
+        let [a, b, c, d] = rest;
         let a = a * r0;
         let b = (b - l10 * a) * r1;
         let c = (c - l20 * a - l21 * b) * r2;
         let d = (d - l30 * a - l31 * b - l32 * c) * r3;
         *target = [a, b, c, d];
-        norm = norm + (Lanes(*target) * Lanes(*target)).total();
+        norm = norm + ((a * a + b * b) + (c * c + d * d));
     }
     norm
 }
 
 /// Overwrites v with L⁻ᵀv.
-pub(crate) fn solve_transposed<T: Float>(factor: &[T], v: &mut [[T; 4]]) {
+pub(crate) fn solve_transposed<T: Float>(factor: &[T], v: &mut [T]) {
+    let v = v.as_chunks_mut::<4>().0;
     for row in (0..v.len()).rev() {
         let (Some((tiles, &[r0, l10, l20, l30, r1, l21, l31, r2, l32, r3])), Some((pending, [target, ..]))) =
             (block(factor, row), v.split_at_mut_checked(row))
@@ -77,9 +87,14 @@ pub(crate) fn solve_transposed<T: Float>(factor: &[T], v: &mut [[T; 4]]) {
         let b = (b - l21 * c - l31 * d) * r1;
         let a = (a - l10 * b - l20 * c - l30 * d) * r0;
         *target = [a, b, c, d];
-        let share = |column: [T; 4]| (Lanes(column) * Lanes([a, b, c, d])).total();
-        for (&[c0, c1, c2, c3], pending) in tiles.iter().zip(pending) {
-            *pending = (Lanes(*pending) - Lanes([share(c0), share(c1), share(c2), share(c3)])).0;
+        let share = |[la, lb, lc, ld]: [T; 4]| {
+            let [la, lb, lc, ld] = [la * a, lb * b, lc * c, ld * d];
+            (la + lb, lc + ld)
+        };
+        for (&[c0, c1, c2, c3], [v0, v1, v2, v3]) in tiles.iter().zip(pending) {
+            let [s0, s1, s2, s3] = [share(c0), share(c1), share(c2), share(c3)];
+            let [s0, s1, s2, s3] = [s0.0 + s0.1, s1.0 + s1.1, s2.0 + s2.1, s3.0 + s3.1];
+            (*v0, *v1, *v2, *v3) = (*v0 - s0, *v1 - s1, *v2 - s2, *v3 - s3);
         }
     }
 }

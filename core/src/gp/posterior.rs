@@ -4,10 +4,10 @@ use heapless::VecView;
 
 use super::factor;
 use crate::field::Field;
-use crate::kernel::{Inputs, Kernel, Point, Scalar, finite_point};
+use crate::kernel::{Kernel, Point, Scalar, finite_point};
 use crate::mean::Mean;
 use crate::number::{Float, Lanes, Lift};
-use crate::vector::{Input, Shape, finite_input};
+use crate::vector::{Input, Shape, Vector, each, finite_input};
 use crate::{Error, Result};
 
 /// What a GP expects at one input.
@@ -35,28 +35,32 @@ pub struct Output<T, M> {
 
 /// A conditioned GP that only predicts: an exported model in flash, or a view of a [`Gp`](super::Gp).
 ///
-/// It holds at most 4 × `BLOCKS` points. A prediction with variance keeps one number for each on the stack.
+/// It holds at most 2 × `PAIRS` points. A prediction with variance keeps one number for each on the stack.
 #[derive(Debug)]
-pub struct Posterior<'a, K: Kernel, F, M, const BLOCKS: usize, const OUTPUTS: usize = 1> {
+pub struct Posterior<'a, K: Kernel, F, M, const PAIRS: usize, const OUTPUTS: usize = 1> {
     pub(super) kernel: &'a K,
     pub(super) noise: &'a F,
     pub(super) outputs: &'a [Output<Scalar<K>, M>; OUTPUTS],
     pub(super) len: usize,
-    /// For each block of four points, each number of the kernel's [`Point`] in turn.
-    pub(super) points: &'a [[Scalar<K>; 4]],
-    pub(super) weights: &'a [[[Scalar<K>; 4]; OUTPUTS]],
+    /// For each pair of points, each number of the kernel's [`Point`] in turn. An odd point out is paired
+    /// with any other, whose weight is zero.
+    pub(super) points: &'a [[Scalar<K>; 2]],
+    pub(super) weights: &'a [[[Scalar<K>; 2]; OUTPUTS]],
     pub(super) factor: &'a [Scalar<K>],
 }
 
-/// An input that has passed its checks, with the kernel's work on it done.
-pub(super) struct Query<K: Kernel> {
-    pub x: Inputs<K, Scalar<K>>,
+/// What the stored points say about one input.
+pub(super) struct Solved<K: Kernel, const OUTPUTS: usize> {
+    pub means: [Scalar<K>; OUTPUTS],
+    /// k(x, x) − kᵀK⁻¹k, which rounding may take below zero.
+    pub variance: Scalar<K>,
     pub point: Point<K>,
 }
 
-pub(super) type Scratch<T, const BLOCKS: usize> = heapless::Vec<[T; 4], BLOCKS>;
+type Kept<'a, K> = (&'a mut VecView<[Scalar<K>; 2]>, &'a mut Option<Point<K>>);
+pub(super) type Scratch<T, const PAIRS: usize> = heapless::Vec<[T; 2], PAIRS>;
 
-impl<'a, T, K, F, M, const BLOCKS: usize, const OUTPUTS: usize> Posterior<'a, K, F, M, BLOCKS, OUTPUTS>
+impl<'a, T, K, F, M, const PAIRS: usize, const OUTPUTS: usize> Posterior<'a, K, F, M, PAIRS, OUTPUTS>
 where
     T: Float,
     K: Kernel<Input: Input<Item = T>>,
@@ -69,8 +73,8 @@ where
         (kernel, noise): (&'a K, &'a F),
         outputs: &'a [Output<T, M>; OUTPUTS],
         len: usize,
-        points: &'a [[T; 4]],
-        weights: &'a [[[T; 4]; OUTPUTS]],
+        points: &'a [[T; 2]],
+        weights: &'a [[[T; 2]; OUTPUTS]],
         factor: &'a [T],
     ) -> Self {
         Self { kernel, noise, outputs, len, points, weights, factor }
@@ -79,16 +83,17 @@ where
     /// The mean of each output at `x`, in O(n).
     #[inline]
     pub fn mean_each(&self, x: &K::Input) -> Result<[T; OUTPUTS]> {
-        Ok(self.evaluate(x, None)?.1)
+        self.evaluate(x, None)
     }
 
     /// The mean and both standard deviations of each output at `x`, in O(n²).
     #[inline]
     pub fn predict_each(&self, x: &K::Input) -> Result<[Prediction<T>; OUTPUTS]> {
-        let mut scratch = Scratch::<T, BLOCKS>::new();
-        let (query, means) = self.evaluate(x, Some(&mut scratch))?;
-        let latent = self.latent_variance(&query.point, &mut scratch)?.clip(T::ZERO, T::of(f64::INFINITY));
-        let (std, latent_std) = ((latent + self.noise.at::<T>(&query.x)?.square()).sqrt(), latent.sqrt());
+        let mut scratch = Scratch::<T, PAIRS>::new();
+        let Solved { means, variance, .. } = self.solve(x, &mut scratch)?;
+        let latent = variance.if_less(T::ZERO, || T::ZERO, || variance);
+        let noise: T = self.noise.at(&K::Input::collect(each(x)))?;
+        let (std, latent_std) = ((latent + noise.square()).sqrt(), latent.sqrt());
         let mut answers = [Prediction { mean: T::ZERO, std, latent_std }; OUTPUTS];
         for ((answer, mean), Output { scale, .. }) in answers.iter_mut().zip(means).zip(self.outputs) {
             *answer = Prediction { mean, std: (*scale * std).finite()?, latent_std: *scale * latent_std };
@@ -96,72 +101,95 @@ where
         Ok(answers)
     }
 
-    /// k(x, x) − kᵀK⁻¹k, which rounding may take below zero. Turns the covariances k into L⁻¹k.
+    /// Leaves L⁻¹k in `scratch`, for the covariances k of `x` with the stored points.
     #[inline(always)]
-    pub(super) fn latent_variance(&self, point: &Point<K>, covariances: &mut [[T; 4]]) -> Result<T> {
-        if self.factor.len() < factor::len(covariances.len()) {
-            return Err(Error::NoFactor);
-        }
-        (self.kernel.diagonal::<T>(point) - factor::solve(self.factor, covariances)).finite()
+    pub(super) fn solve(&self, x: &K::Input, scratch: &mut Scratch<T, PAIRS>) -> Result<Solved<K, OUTPUTS>> {
+        let mut point = None;
+        let means = self.evaluate(x, Some((scratch, &mut point)))?;
+        let point = point
+            .filter(|_| self.factor.len() >= factor::len(factor::blocks(self.len)))
+            .ok_or(Error::NoFactor)?;
+        let explained = factor::solve(self.factor, scratch.as_flattened_mut());
+        Ok(Solved { means, variance: (self.kernel.diagonal::<T>(&point) - explained).finite()?, point })
     }
 
-    /// The means at `x`, and its covariances with the stored points if there is somewhere to keep them.
+    /// The means at `x`. If there is somewhere to `keep` them, also its covariances and its point.
     ///
     /// Never inlined, so that the means and the full prediction share one copy of the kernel's code.
     #[inline(never)]
-    pub(super) fn evaluate(
-        &self,
-        x: &K::Input,
-        mut covariances: Option<&mut VecView<[T; 4]>>,
-    ) -> Result<(Query<K>, [T; OUTPUTS])> {
+    fn evaluate(&self, x: &K::Input, keep: Option<Kept<'_, K>>) -> Result<[T; OUTPUTS]> {
         let x = finite_input(x)?;
         let point = finite_point(self.kernel, &x)?;
-        let (width, query) = (K::Shape::width::<T>(&point), K::Shape::map(&point, &mut Lanes::<T>::lift));
-        let mut sums = [Lanes([T::ZERO; 4]); OUTPUTS];
-        let mut add = |block: Lanes<T>, weights: &[[T; 4]; OUTPUTS]| {
-            for (sum, &weights) in sums.iter_mut().zip(weights) {
-                *sum = *sum + Lanes(weights) * block;
-            }
-            covariances.as_mut().map_or(Ok(()), |kept| kept.push(block.0).map_err(|_| Error::Full))
-        };
-
-        let stored = |block: usize| {
-            let points = self.points.get(block * width..(block + 1) * width);
-            points.zip(self.weights.get(block)).ok_or(Error::Full)
-        };
-        let in_lanes = if self.kernel.is_delicate(&point) { 0 } else { self.len / 4 };
-        for block in 0..in_lanes {
-            let (points, weights) = stored(block)?;
-            let mut points = points.iter();
-            let points = K::Shape::map(&point, &mut |_: T| Lanes(points.next().copied().unwrap_or([T::ZERO; 4])));
-            add(self.kernel.pair(&query, &points), weights)?;
-        }
-        // One at a time, a last part-filled block costs only what it holds.
-        let mut covariances = [T::ZERO; 4];
-        for index in 4 * in_lanes..self.len {
-            let (points, weights) = stored(index / 4)?;
-            covariances[index % 4] = self.kernel.pair(&point, &load::<K, T>(&point, points, index));
-            if index % 4 == 3 || index + 1 == self.len {
-                add(Lanes(core::mem::replace(&mut covariances, [T::ZERO; 4])), weights)?;
-            }
-        }
-
         let mut means = [T::ZERO; OUTPUTS];
-        for ((mean, sum), output) in means.iter_mut().zip(sums).zip(self.outputs) {
-            *mean = (output.mean.at::<T>(&x) + output.scale * sum.total()).finite()?;
+        means.iter_mut().zip(self.outputs).for_each(|(mean, output)| *mean = output.mean.at(&x));
+        let mut covariances = keep.map(|(covariances, kept)| {
+            *kept = Some(point.clone());
+            covariances
+        });
+        let mut keep =
+            |pair| covariances.as_mut().map_or(Ok(()), |kept| kept.push(pair).map_err(|_| Error::Full));
+
+        let (pairs, width) = (self.len.div_ceil(2), K::Shape::width::<T>(&point));
+        // A kernel that keeps nothing about its points still has pairs to step through.
+        let points = if width == 0 { self.weights.as_flattened() } else { self.points };
+        let stored = points.chunks_exact(width.max(1)).zip(self.weights.get(..pairs).ok_or(Error::Full)?);
+        let mut sums = [Lanes([T::ZERO; 2]); OUTPUTS];
+        let mut add = |covariance: Lanes<T>, weights: &[[T; 2]; OUTPUTS]| {
+            sums.iter_mut()
+                .zip(weights)
+                .for_each(|(sum, &weights)| *sum = *sum + Lanes(weights) * covariance);
+            keep(covariance.0)
+        };
+        if self.kernel.is_delicate(&point) {
+            // A copy keeps `point` in registers for the usual path, and a hidden count keeps this loop small.
+            let query = point.clone();
+            for (stored, weights) in stored.take(core::hint::black_box(pairs)) {
+                add(
+                    Lanes([
+                        one_lane(self.kernel, &query, stored, 0),
+                        one_lane(self.kernel, &query, stored, 1),
+                    ]),
+                    weights,
+                )?;
+            }
+        } else {
+            let query = K::Shape::map(&point, &mut Lanes::<T>::lift);
+            for (stored, weights) in stored {
+                let mut stored = stored.iter();
+                let stored =
+                    K::Shape::map(&point, &mut |_: T| Lanes(stored.next().copied().unwrap_or([T::ZERO; 2])));
+                add(self.kernel.pair(&query, &stored), weights)?;
+            }
         }
-        Ok((Query { x, point }, means))
+        if pairs % 2 == 1 {
+            keep([T::ZERO; 2])?;
+        }
+        for ((mean, sum), output) in means.iter_mut().zip(sums).zip(self.outputs) {
+            *mean = (*mean + output.scale * sum.total()).finite()?;
+        }
+        Ok(means)
     }
 }
 
-/// The point in one lane of the block that `points` starts with. `like` is any point of the same kernel.
-#[inline(always)]
-pub(super) fn load<K: Kernel, T: Float>(like: &Point<K, T>, points: &[[T; 4]], lane: usize) -> Point<K, T> {
-    let mut stored = points.iter();
-    K::Shape::map(like, &mut |_: T| stored.next().map_or(T::ZERO, |values| values[lane % 4]))
+/// Out of line, so that this seldom-used path takes no registers from the usual one.
+#[inline(never)]
+fn one_lane<K: Kernel<Input: Input<Item = T>>, T: Float>(
+    kernel: &K,
+    query: &Point<K>,
+    stored: &[[T; 2]],
+    lane: usize,
+) -> T {
+    kernel.pair(query, &load::<K, T>(query, stored, lane))
 }
 
-impl<T, K, F, M, const BLOCKS: usize> Posterior<'_, K, F, M, BLOCKS>
+/// The point in one lane of the pair that `points` starts with. `like` is any point of the same kernel.
+#[inline(always)]
+pub(super) fn load<K: Kernel, T: Float>(like: &Point<K, T>, points: &[[T; 2]], lane: usize) -> Point<K, T> {
+    let mut stored = points.get(..K::Shape::width::<T>(like)).unwrap_or_default().iter();
+    K::Shape::map(like, &mut |_: T| stored.next().map_or(T::ZERO, |values| values[lane % 2]))
+}
+
+impl<T, K, F, M, const PAIRS: usize> Posterior<'_, K, F, M, PAIRS>
 where
     T: Float,
     K: Kernel<Input: Input<Item = T>>,

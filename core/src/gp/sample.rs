@@ -12,7 +12,7 @@ use crate::vector::{Input, Shape, dot};
 use crate::warp::normal_quantile;
 use crate::{Error, Range, Result};
 
-impl<T, K, F, M, const BLOCKS: usize> Posterior<'_, K, F, M, BLOCKS>
+impl<T, K, F, M, const PAIRS: usize> Posterior<'_, K, F, M, PAIRS>
 where
     T: Float,
     K: Kernel<Input: Input<Item = T>>,
@@ -20,7 +20,7 @@ where
     M: Mean<K::Input>,
 {
     /// The numbers that [`sample`](Self::sample) keeps for each input, besides its row of their factor.
-    const KEPT: usize = size_of::<Point<K>>() / size_of::<T>() + 4 * BLOCKS + 2;
+    const KEPT: usize = size_of::<Point<K>>() / size_of::<T>() + 2 * PAIRS + 2;
 
     /// The length of the scratch space that [`sample`](Self::sample) needs for this many inputs.
     pub const fn sample_scratch(&self, inputs: usize) -> usize {
@@ -45,7 +45,7 @@ where
         let (normals, rows) = rest.split_at_mut_checked(inputs.len()).ok_or(Error::Full)?;
         normals.fill_with(|| standard_normal(rng));
         // Each row holds an input's point, its L⁻¹k, and its row of the factor of the inputs' covariance.
-        let row_len = |row: usize| width + 4 * BLOCKS + row + 1;
+        let row_len = |row: usize| width + 2 * PAIRS + row + 1;
         let rounding = T::of(4.0 * T::EPSILON) * T::count(inputs.len() + factor::blocks(self.len));
         let mut used = 0;
         for (index, (x, draw)) in inputs.iter().zip(&mut *draws).enumerate() {
@@ -53,11 +53,10 @@ where
             let mut row = rest.get_mut(..row_len(index)).ok_or(Error::Full)?;
             used += row.len();
 
-            let mut solved = Scratch::<T, BLOCKS>::new();
-            let (query, [mean]) = self.evaluate(x, Some(&mut solved))?;
-            let variance = self.latent_variance(&query.point, &mut solved)?;
+            let mut solved = Scratch::<T, PAIRS>::new();
+            let query = self.solve(x, &mut solved)?;
             let solved = solved.as_flattened();
-            let mut kept = row.split_off_mut(..width + 4 * BLOCKS).ok_or(Error::Full)?.iter_mut();
+            let mut kept = row.split_off_mut(..width + 2 * PAIRS).ok_or(Error::Full)?.iter_mut();
             let mut keep = |value: T| kept.next().into_iter().for_each(|slot| *slot = value);
             K::Shape::visit(&query.point, &mut keep);
             solved.iter().copied().for_each(keep);
@@ -66,7 +65,7 @@ where
                 let mut other = earlier.split_off_mut(..row_len(column)).ok_or(Error::Full)?.iter();
                 let point = K::Shape::map(&query.point, &mut |_: T| other.next().copied().unwrap_or(T::ZERO));
                 let (other_solved, other_row) =
-                    other.as_slice().split_at_checked(4 * BLOCKS).ok_or(Error::Full)?;
+                    other.as_slice().split_at_checked(2 * PAIRS).ok_or(Error::Full)?;
                 let (&pivot, other_row) = other_row.split_last().ok_or(Error::Full)?;
                 let covariance = self.kernel.pair::<T>(&query.point, &point) - dot(&solved, &other_solved);
                 let entry =
@@ -76,8 +75,9 @@ where
             let (pivot, entries) = row.split_last_mut().ok_or(Error::Full)?;
             // Close inputs leave a pivot that is all rounding. Adding that much keeps later rows stable.
             let jitter = rounding * self.kernel.diagonal::<T>(&query.point);
-            *pivot = (variance - dot(&entries, &entries) + jitter).clip(jitter, T::of(f64::INFINITY)).sqrt();
-            *draw = (mean + self.outputs[0].scale * dot(&row, &normals)).finite()?;
+            *pivot =
+                (query.variance - dot(&entries, &entries) + jitter).clip(jitter, T::of(f64::INFINITY)).sqrt();
+            *draw = (query.means[0] + self.outputs[0].scale * dot(&row, &normals)).finite()?;
         }
         values.iter_mut().zip(draws).for_each(|(value, draw)| *value = *draw);
         Ok(())

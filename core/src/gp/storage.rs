@@ -22,28 +22,28 @@ pub struct Storage<
     const D: usize,
     const N: usize,
     const WIDTH: usize,
-    const BLOCKS: usize,
+    const PAIRS: usize,
     const FACTOR: usize,
 > {
     pub(super) readings: heapless::Vec<Reading<[T; D], T>, N>,
-    pub(super) points: [[[T; 4]; WIDTH]; BLOCKS],
-    pub(super) whitened: [[T; 4]; BLOCKS],
-    pub(super) weights: [[T; 4]; BLOCKS],
+    pub(super) points: [[[T; 2]; WIDTH]; PAIRS],
+    pub(super) whitened: [[T; 2]; PAIRS],
+    pub(super) weights: [[T; 2]; PAIRS],
     pub(super) factor: [T; FACTOR],
 }
 
-impl<T: Float, const D: usize, const N: usize, const WIDTH: usize, const BLOCKS: usize, const FACTOR: usize>
-    Storage<T, D, N, WIDTH, BLOCKS, FACTOR>
+impl<T: Float, const D: usize, const N: usize, const WIDTH: usize, const PAIRS: usize, const FACTOR: usize>
+    Storage<T, D, N, WIDTH, PAIRS, FACTOR>
 {
     /// Empty storage.
     #[allow(clippy::new_without_default, reason = "`Default` is not const, and would build it on the stack")]
     pub const fn new() -> Self {
-        const { assert!(BLOCKS == factor::blocks(N) && FACTOR == factor::len(BLOCKS), "use `storage!`") };
+        const { assert!(PAIRS == factor::pairs(N) && FACTOR == factor::len(factor::blocks(N)), "use `storage!`") };
         Self {
             readings: heapless::Vec::new(),
-            points: [[[T::ZERO; 4]; WIDTH]; BLOCKS],
-            whitened: [[T::ZERO; 4]; BLOCKS],
-            weights: [[T::ZERO; 4]; BLOCKS],
+            points: [[[T::ZERO; 2]; WIDTH]; PAIRS],
+            whitened: [[T::ZERO; 2]; PAIRS],
+            weights: [[T::ZERO; 2]; PAIRS],
             factor: [T::ZERO; FACTOR],
         }
     }
@@ -71,7 +71,7 @@ macro_rules! storage {
             { $inputs },
             { $capacity },
             { $width },
-            { $crate::factor::blocks($capacity) },
+            { $crate::factor::pairs($capacity) },
             { $crate::factor::len($crate::factor::blocks($capacity)) },
         >
     };

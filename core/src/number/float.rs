@@ -2,7 +2,7 @@
 
 use core::f64::consts::{FRAC_2_PI, TAU};
 
-use super::{Lift, Number, Real, tuned};
+use super::{Lanes, Lift, Number, Real, tuned};
 use crate::{Error, Range, Result};
 
 /// The number types that a GP can be stored in: `f32` and `f64`.
@@ -12,10 +12,14 @@ pub trait Float: Real + Into<f64> + bytemuck::Pod + Send + Sync + 'static {
 
     /// A count as a number.
     fn count(count: usize) -> Self;
+
+    /// [`Number::arcsine`] in lanes, which has its own tuning.
+    #[doc(hidden)]
+    fn arcsines(x: Lanes<Self>, gap: Lanes<Self>) -> Lanes<Self>;
 }
 
 macro_rules! float {
-    ($float:ident, squarable = $least:literal..=$most:literal, $($primitive:item)*) => {
+    ($float:ident, squarable = $least:literal..=$most:literal, arcsines = $arcsines:expr, $($primitive:item)*) => {
         impl Number for $float {
             #[inline(always)]
             fn of(value: f64) -> Self {
@@ -72,6 +76,11 @@ macro_rules! float {
             fn count(count: usize) -> Self {
                 count as Self
             }
+
+            #[inline(always)]
+            fn arcsines(x: Lanes<Self>, gap: Lanes<Self>) -> Lanes<Self> {
+                $arcsines(x, gap)
+            }
         }
 
         impl Real for $float {
@@ -86,7 +95,7 @@ macro_rules! float {
 }
 
 float! {
-    f32, squarable = 1e-18..=1e18,
+    f32, squarable = 1e-18..=1e18, arcsines = tuned::arcsines,
     fn sqrt(self) -> Self { tuned::sqrt(self) }
     fn exp2(self) -> Self { tuned::exp2(self) }
     fn exp2_neg(self) -> Self { tuned::exp2_neg(self) }
@@ -99,6 +108,7 @@ float! {
 
 float! {
     f64, squarable = 1e-150..=1e150,
+    arcsines = |Lanes([a, b]): Lanes<f64>, Lanes([c, d])| Lanes([a.arcsine(c), b.arcsine(d)]),
     fn sqrt(self) -> Self { libm::sqrt(self.abs()) }
     fn exp2(self) -> Self { libm::exp(self * core::f64::consts::LN_2) }
     fn exp2_neg(self) -> Self { Number::exp2(-self) }

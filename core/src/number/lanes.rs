@@ -1,24 +1,23 @@
-//! Four numbers that go through a formula side by side.
+//! Two numbers that go through a formula side by side.
 
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::{Float, Lift, Number};
 use crate::{Error, Range, Result};
 
-/// One value for each of four points.
+/// One value for each of two points.
 ///
 /// A Cortex-M has no vector floats. Lanes still pay, because they hide the FPU's latency, and share
-/// each loaded constant and each loop test.
+/// each loaded constant and each loop test. Four would run out of registers from five inputs up.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct Lanes<T>(pub [T; 4]);
+pub struct Lanes<T>(pub [T; 2]);
 
 impl<T: Float> Lanes<T> {
     /// The sum over the lanes.
     #[inline(always)]
     pub fn total(self) -> T {
-        let [a, b, c, d] = self.0;
-        (a + b) + (c + d)
+        self.0[0] + self.0[1]
     }
 }
 
@@ -30,8 +29,6 @@ macro_rules! lane_by_lane {
             Self([
                 self.0[0].$name($($other.0[0])?),
                 self.0[1].$name($($other.0[1])?),
-                self.0[2].$name($($other.0[2])?),
-                self.0[3].$name($($other.0[3])?),
             ])
         }
     )*};
@@ -58,9 +55,13 @@ impl<T: Float> Number for Lanes<T> {
         fn log2();
         fn sin_turns();
         fn cos_turns();
-        fn arcsine(gap);
         fn erfc();
         fn squarable();
+    }
+
+    #[inline(always)]
+    fn arcsine(self, gap: Self) -> Self {
+        T::arcsines(self, gap)
     }
 
     #[inline(always)]
@@ -72,10 +73,10 @@ impl<T: Float> Number for Lanes<T> {
     fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self {
         let (less, otherwise) = (less().0, otherwise().0);
         let pick = |lane: usize| if self.0[lane] < bound.0[lane] { less[lane] } else { otherwise[lane] };
-        Self([pick(0), pick(1), pick(2), pick(3)])
+        Self([pick(0), pick(1)])
     }
 
-    /// Inline, the precise path would keep every input of all four lanes in registers.
+    /// Inline, the precise path would keep every input of both lanes in registers.
     #[inline(always)]
     fn refined(self, _: Self, _: impl FnOnce() -> Self) -> Self {
         self
@@ -89,12 +90,12 @@ impl<T: Float> Number for Lanes<T> {
 impl<T: Float> Lift<T> for Lanes<T> {
     #[inline(always)]
     fn lift(parameter: T) -> Self {
-        Self([parameter; 4])
+        Self([parameter; 2])
     }
 
     #[inline(always)]
     fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E] {
-        let by_lane = [0, 1, 2, 3].map(|lane| function(&x.map(|x| x.0[lane])));
+        let by_lane = [0, 1].map(|lane| function(&x.map(|x| x.0[lane])));
         core::array::from_fn(|output| Self(by_lane.map(|outputs| outputs[output])))
     }
 }

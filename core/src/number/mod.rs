@@ -1,7 +1,7 @@
 //! The numbers that formulas are written over.
 //!
 //! Each formula in this crate is generic over [`Number`] and calls only its named primitives. The same
-//! lines therefore run on `f32`, on `f64`, on four points at once ([`Lanes`]) and on the host's
+//! lines therefore run on `f32`, on `f64`, on two points at once ([`Lanes`]) and on the host's
 //! differentiating numbers. Formulas never branch on a value: they use [`Number::if_less`].
 
 mod float;

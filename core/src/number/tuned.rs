@@ -4,11 +4,11 @@
 //! in the last place, and `tests/tuned.rs` holds it to that against libm's `f64`.
 
 use core::f32::consts::FRAC_1_SQRT_2;
+use core::f64::consts::{SQRT_2, TAU};
 
-use super::polynomial;
+use super::{Lanes, Number, polynomial};
 
 const MANTISSA_BITS: u32 = 23;
-const EXPONENT_BIAS: i32 = 127;
 
 /// √|x|, correctly rounded.
 #[inline(always)]
@@ -88,7 +88,7 @@ fn within_half_a_turn(x: f32) -> f32 {
 
 #[inline(always)]
 fn sin_within_a_quarter_turn(x: f32) -> f32 {
-    x * polynomial!(x * x; core::f64::consts::TAU, -41.341_68, 81.602_234, -76.574_99, 39.710_92)
+    x * polynomial!(x * x; TAU, -41.341_68, 81.602_234, -76.574_99, 39.710_92)
 }
 
 /// sin 2πx, within 4 ulp.
@@ -104,19 +104,58 @@ pub fn cos_turns(x: f32) -> f32 {
     sin_within_a_quarter_turn(0.25 - within_half_a_turn(x).abs())
 }
 
+/// (2/π) asin(√z)/√z, for z up to ¼.
+const NEAR: [f64; 6] = [0.636_619_75, 0.106_104_1, 0.047_710_624, 0.029_002_93, 0.015_166_785, 0.027_177_498];
+/// √2 times the same, in 2z.
+const FAR: [f64; 6] = {
+    let [c0, c1, c2, c3, c4, c5] = NEAR;
+    [
+        SQRT_2 * c0,
+        SQRT_2 * c1 / 2.0,
+        SQRT_2 * c2 / 4.0,
+        SQRT_2 * c3 / 8.0,
+        SQRT_2 * c4 / 16.0,
+        SQRT_2 * c5 / 32.0,
+    ]
+};
+
+/// In short chains side by side, so that none waits for the FPU.
+#[inline(always)]
+fn quintic<N: Number>(z: N, [c0, c1, c2, c3, c4, c5]: [f64; 6]) -> N {
+    let (high, middle, square) = (z * N::of(c5), z * N::of(c3), z.square());
+    let (high, middle, low) = (high + N::of(c4), middle + N::of(c2), z * N::of(c1));
+    let (high, low) = (high * square, low + N::of(c0));
+    low + (high + middle) * square
+}
+
+#[inline(always)]
+fn arcsine_near_zero<N: Number>(x: N) -> N {
+    x * quintic(x * x, NEAR)
+}
+
+/// asin x = π/2 − 2 asin √(gap/2).
+#[inline(always)]
+fn arcsine_near_one(x: f32, gap: f32) -> f32 {
+    let size = 1.0 - sqrt(gap) * quintic(gap, FAR);
+    f32::from_bits(size.to_bits() | (x.to_bits() & 1 << 31))
+}
+
 /// (2/π) asin x, where `gap` is 1 − |x|. Within 4 ulp.
 #[inline(always)]
 pub fn arcsine(x: f32, gap: f32) -> f32 {
-    let over_sine = |z: f32| -> f32 {
-        // Two short chains, so that neither waits for the FPU.
-        let square = z * z;
-        let odd: f32 = polynomial!(square; 0.106_104_1, 0.029_002_93, 0.027_177_498);
-        0.636_619_75 + (z * odd + square * polynomial!(square; 0.047_710_624, 0.015_166_785))
-    };
-    if gap >= 0.5 {
-        x * over_sine(x * x)
-    } else {
-        // asin x = π/2 − 2 asin √((1 − x)/2)
-        (1.0 - sqrt(gap + gap) * over_sine(0.5 * gap)).copysign(x)
+    if gap >= 0.5 { arcsine_near_zero(x) } else { arcsine_near_one(x, gap) }
+}
+
+/// [`arcsine`] in two lanes, which stay in step for as long as they can.
+#[inline(always)]
+pub fn arcsines(x: Lanes<f32>, gap: Lanes<f32>) -> Lanes<f32> {
+    let (near, half) = (arcsine_near_zero(x), 0.5f32.to_bits() as i32);
+    let gap_bits = |lane: usize| gap.0[lane].to_bits() as i32;
+    if gap_bits(0).min(gap_bits(1)) >= half {
+        return near;
     }
+    let pick = |lane: usize| {
+        if gap_bits(lane) >= half { near.0[lane] } else { arcsine_near_one(x.0[lane], gap.0[lane]) }
+    };
+    Lanes([pick(0), pick(1)])
 }

@@ -72,9 +72,9 @@ pub struct Layout {
 
 /// The arrays of [`kriglet::Posterior`].
 pub struct Arrays<T> {
-    pub points: Vec<[T; 4]>,
-    /// For each block, each output in turn.
-    pub weights: Vec<[T; 4]>,
+    pub points: Vec<[T; 2]>,
+    /// For each pair of points, each output in turn.
+    pub weights: Vec<[T; 2]>,
     pub factor: Vec<T>,
 }
 
@@ -84,7 +84,7 @@ pub type Replayed<'a> = Box<dyn Fn(&[f64]) -> kriglet::Result<Vec<Prediction<f64
 impl Layout {
     pub fn constant_bytes(&self, points: usize) -> usize {
         let blocks = factor::blocks(points);
-        let numbers = 4 * blocks * (self.prior.width + self.prior.outputs)
+        let numbers = points.next_multiple_of(2) * (self.prior.width + self.prior.outputs)
             + if self.mean_only { 0 } else { factor::len(blocks) };
         numbers * with_float!(self.precision, T => size_of::<T>())
     }
@@ -95,15 +95,9 @@ impl Layout {
         let point = |row: usize| kernel.point(&x.row(row).iter().map(|&x| T::of(x)).collect());
         let points: Vec<Vec<T>> = (0..x.nrows()).map(point).collect::<Result<_, _>>()?;
         let blocks = factor::blocks(x.nrows());
-        let by_block = |columns: usize, value: &dyn Fn(usize, usize) -> T| -> Vec<[T; 4]> {
-            let lanes = |index: usize| {
-                [0, 1, 2, 3].map(|lane| {
-                    Some(4 * (index / columns) + lane)
-                        .filter(|&row| row < x.nrows())
-                        .map_or(T::ZERO, |row| value(row, index % columns))
-                })
-            };
-            (0..blocks * columns).map(lanes).collect()
+        let in_pairs = |columns: usize, value: &dyn Fn(usize, usize) -> T| -> Vec<[T; 2]> {
+            let pair = |index: usize| [0, 1].map(|lane| value(2 * (index / columns) + lane, index % columns));
+            (0..x.nrows().div_ceil(2) * columns).map(pair).collect()
         };
         let mut packed = vec![T::ZERO; if self.mean_only { 0 } else { factor::len(blocks) }];
         for (row, column) in (0..x.nrows())
@@ -113,8 +107,10 @@ impl Layout {
             packed[factor::index(row, column)] =
                 T::of(if row == column { factor[(row, row)].recip() } else { factor[(row, column)] });
         }
-        let points = by_block(self.prior.width, &|row, feature| points[row][feature]);
-        let weights = by_block(self.prior.outputs, &|row, output| T::of(weights[(row, output)]));
+        let points = in_pairs(self.prior.width, &|row, feature| points[row.min(points.len() - 1)][feature]);
+        let weights = in_pairs(self.prior.outputs, &|row, output| {
+            if row < x.nrows() { T::of(weights[(row, output)]) } else { T::ZERO }
+        });
         points
             .iter()
             .chain(&weights)
@@ -137,20 +133,20 @@ impl Layout {
 
     fn replay_in<T: Float>(&self) -> Result<Replayed<'_>> {
         // A unit on top of a golden model has the points of both.
-        const BLOCKS: usize = factor::blocks(2 * EXACT_POINTS.most);
+        const PAIRS: usize = factor::pairs(2 * EXACT_POINTS.most);
         let Arrays { points, weights, factor } = self.arrays::<T>()?;
         let of_output = |output: usize| {
-            weights.iter().skip(output).step_by(self.prior.outputs).map(|&block| [block]).collect()
+            weights.iter().skip(output).step_by(self.prior.outputs).map(|&pair| [pair]).collect()
         };
-        let weights: Vec<Vec<[[T; 4]; 1]>> = (0..self.prior.outputs).map(of_output).collect();
+        let weights: Vec<Vec<[[T; 2]; 1]>> = (0..self.prior.outputs).map(of_output).collect();
         Ok(Box::new(move |row| {
             let passed = |column: usize| self.precision.carried(row[column] - self.declared[column]);
             let x =
                 List(self.centres().map(|(column, centre)| T::of(passed(column)) - T::of(centre)).collect());
-            let answer = |(output, weights): (usize, &Vec<[[T; 4]; 1]>)| {
+            let answer = |(output, weights): (usize, &Vec<[[T; 2]; 1]>)| {
                 let replay = Replay::<T>::of_output(&self.prior, output);
                 let outputs = [Output { mean: replay, scale: T::of(self.spec.outputs[output].1) }];
-                let posterior = Posterior::<_, _, _, BLOCKS>::from_parts(
+                let posterior = Posterior::<_, _, _, PAIRS>::from_parts(
                     (&replay, &replay),
                     &outputs,
                     self.basis.x.nrows(),

@@ -164,7 +164,6 @@ fn interface(export: &Export) -> String {
         ("checks", checks),
         ("tolerance", TOLERANCE.to_string()),
         ("fingerprint", format!("{:#010x}", blob::fingerprint(export))),
-        ("blocks", kriglet::factor::blocks(export.points()).to_string()),
         ("unit_points", export.unit_points().to_string()),
     ];
     let text = fill(&for_mode(include_str!("templates/module.rs.in"), layout.mean_only), &values);
@@ -198,11 +197,13 @@ pub fn for_mode(template: &str, mean_only: bool) -> String {
 /// The model itself.
 fn constants<T: Float>(export: &Export) -> String {
     let (layout, float) = (&export.layout, export.precision().inner());
-    let (code, blocks) = (&layout.prior.code, kriglet::factor::blocks(export.points()));
+    let (code, pairs) = (&layout.prior.code, kriglet::factor::pairs(export.points()));
     let Arrays { points, weights, factor } =
         layout.arrays::<T>().expect("a layout that agrees has its arrays");
     let numbers =
         |values: &[T]| values.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(", ");
+    let side_by_side =
+        |pairs: &[[T; 2]]| pairs.iter().map(|pair| format!("{pair:?}")).collect::<Vec<_>>().join(", ");
     let lines = |lines: Vec<String>| {
         format!("[\n{}]", lines.iter().map(|line| format!("    {line},\n")).collect::<String>())
     };
@@ -228,12 +229,12 @@ pub static NOISE: Noise = {};
 static MEANS: [Output<{float}, Mean>; OUTPUTS] = {};
 
 /// The model, on the inputs as `centred` gives them.
-pub static POSTERIOR: Posterior<Kernel, Noise, Mean, {blocks}, OUTPUTS> =
+pub static POSTERIOR: Posterior<Kernel, Noise, Mean, {pairs}, OUTPUTS> =
     Posterior::from_parts((&KERNEL, &NOISE), &MEANS, {}, &POINTS, &WEIGHTS, &FACTOR);
 
-// Four points to a line: what the kernel keeps about them, and then their weights.
-static POINTS: [[{float}; 4]; {}] = {};
-static WEIGHTS: [[[{float}; 4]; OUTPUTS]; {blocks}] = {};
+// Two points to a line: what the kernel keeps about them, and then their weights.
+static POINTS: [[{float}; 2]; {}] = {};
+static WEIGHTS: [[[{float}; 2]; OUTPUTS]; {}] = {};
 // The Cholesky factor, packed as `kriglet::factor` describes.
 static FACTOR: [{float}; {}] = {};
 ",
@@ -245,12 +246,10 @@ static FACTOR: [{float}; {}] = {};
         lines(code.means.iter().zip(&layout.spec.outputs).map(output).collect()),
         export.points(),
         points.len(),
-        lines(points.iter().map(|lanes| format!("[{}]", numbers(lanes))).collect()),
+        lines(points.chunks(layout.prior.width.max(1)).map(side_by_side).collect()),
+        export.points().div_ceil(2),
         lines(
-            weights
-                .chunks(layout.prior.outputs)
-                .map(|block| list(block.iter().map(|lanes| format!("[{}]", numbers(lanes)))))
-                .collect()
+            weights.chunks(layout.prior.outputs).map(|pairs| format!("[{}]", side_by_side(pairs))).collect()
         ),
         factor.len(),
         lines(factor.chunks(8).map(numbers).collect()),

@@ -43,6 +43,15 @@ fn core_files(folder: &'static Dir<'static>) -> Vec<(PathBuf, &'static [u8])> {
     own.chain(folder.dirs().flat_map(core_files)).collect()
 }
 
+/// In cargo's encoding. LLVM's two schedulers believe that the FPU has no latency, and put each result's
+/// use right after it. The source order, which alternates between points, is a sixth faster.
+/// The loops are as unrolled as pays, so more would only cost flash.
+fn flags(chip: Chip, cpu: &str) -> String {
+    let keep_order = matches!(chip, Chip::M4F | Chip::M33)
+        .then_some("\x1f-Cllvm-args=-enable-misched=false -enable-post-misched=false -unroll-runtime=false");
+    format!("-Ctarget-cpu={cpu}{}", keep_order.unwrap_or_default())
+}
+
 /// Runs a tool to its end, and gives what it printed. `install` says how to get it.
 pub fn run(command: &mut Command, install: &str) -> Result<String> {
     let program = command.get_program().to_string_lossy().into_owned();
@@ -77,7 +86,7 @@ impl Project {
             .map_err(at(&root))?;
 
         let ((target, cpu), fpu) = (chip.target(abi), chip.has_fpu() && abi == FloatAbi::Softfp);
-        let project = Self { root, target, flags: format!("-Ctarget-cpu={cpu}"), fpu, _lock: lock };
+        let project = Self { root, target, flags: flags(chip, cpu), fpu, _lock: lock };
         files.iter().try_for_each(|(name, bytes)| project.write(name, bytes))?;
         let libraries =
             project.run(Command::new("rustc").args(["--print", "target-libdir", "--target", target]))?;

@@ -48,7 +48,12 @@ fn pull_back(op: Op, arguments: &[Trace], result: Trace, g: Trace) -> Vec<Option
         Op::Div => vec![if_used(g / b()), if_used(-(g / b()) * result)],
         Op::Neg => vec![-g],
         Op::IfLess => {
-            return vec![None, None, Some(a.if_less(b(), || g, || zero)), Some(a.if_less(b(), || zero, || g))];
+            return vec![
+                None,
+                None,
+                Some(a.if_less(b(), || g, || zero)),
+                Some(a.if_less(b(), || zero, || g)),
+            ];
         }
         Op::Abs => vec![a.if_less(zero, || -g, || g)],
         Op::Sqrt => vec![over(Trace::of(0.5) * g, result)],
