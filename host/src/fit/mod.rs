@@ -76,7 +76,6 @@ pub struct Candidate {
     /// Its log marginal likelihood on the rows that the search used.
     pub log_marginal_likelihood: f64,
     /// How well it predicted rows that it had not seen.
-    #[serde(flatten)]
     pub held_out: Score,
     /// The number of values that it learns.
     pub parameters: usize,

@@ -1,0 +1,205 @@
+//! The core's own tests. They need no std, and `tests/firmware` runs this same file on the chips.
+
+use kriglet::kernel::{self, base, envelope};
+use kriglet::number::{Float, Number};
+use kriglet::{Error, Gp, Kernel, Range, Result, field, mean, warp};
+use rand_xoshiro::{Xoshiro128PlusPlus, rand_core::SeedableRng};
+
+macro_rules! checks {
+    ($(fn $name:ident() $body:block)*) => {
+        $(#[cfg_attr(test, test)] fn $name() $body)*
+
+        /// Every check, with its name.
+        #[cfg(not(test))]
+        pub const ALL: &[(&str, fn())] = &[$((stringify!($name), $name)),*];
+    };
+}
+
+#[track_caller]
+fn assert_near<T: Float>(found: T, expected: f64, tolerance: f64) {
+    assert!((found.into() - expected).abs() <= tolerance, "{found:?} is not {expected}");
+}
+
+#[track_caller]
+fn assert_refused<T>(result: Result<T>, name: &'static str, range: Range) {
+    assert_eq!(result.err(), Some(Error::InvalidParameter { name, range }));
+}
+
+fn one_reading<T: Float + field::Field<[T; 1]>>(
+    storage: &mut kriglet::storage![T, capacity = 1, inputs = 1],
+    tolerance: f64,
+) {
+    let mut gp = Gp::new(kernel::Rbf::new([T::of(1.0)]).unwrap(), T::of(0.5), storage).unwrap();
+    assert_near(gp.predict(&[T::ZERO]).unwrap().latent_std, 1.0, 0.0);
+    gp.observe(&[T::ZERO], T::of(1.0)).unwrap();
+    let answer = gp.predict(&[T::of(1.0)]).unwrap();
+    assert_near(answer.mean, 0.485_224_527_770_106_7, tolerance);
+    assert_near(answer.std, 0.977_597_282_659_299_5, tolerance);
+    assert_near(answer.latent_std, 0.840_057_407_004_334_5, tolerance);
+    assert_near(
+        gp.log_marginal_likelihood(),
+        -0.4 - 0.5 * libm::log(1.25 * core::f64::consts::TAU),
+        tolerance,
+    );
+}
+
+fn wave(step: u8) -> ([f32; 1], f32) {
+    let x = f32::from(step) * 0.37 % 5.0;
+    ([x], libm::sinf(x * x / 3.0))
+}
+
+checks! {
+    fn one_reading_has_its_closed_form() {
+        one_reading::<f32>(&mut kriglet::Storage::new(), 5e-7);
+        one_reading::<f64>(&mut kriglet::Storage::new(), 1e-15);
+    }
+
+    fn single_precision_agrees_with_double_at_every_size() {
+        let mut narrow = <kriglet::storage![f32, capacity = 21, inputs = 1, width = 5]>::new();
+        let mut wide = <kriglet::storage![f64, capacity = 21, inputs = 1, width = 5]>::new();
+        fn kernel<T: Float>() -> impl Kernel<Input = [T; 1]> {
+            let lengthscale = field::LogLinear::new(T::of(0.5), [T::of(-0.3)]).unwrap();
+            kernel::Gibbs::with_base(lengthscale, base::Matern52).unwrap() + kernel::Mlp::new([T::of(9.0)], T::of(1.0)).unwrap()
+        }
+        let mut single = Gp::new(kernel::<f32>(), 0.05, &mut narrow).unwrap();
+        let mut double = Gp::new(kernel::<f64>(), 0.05, &mut wide).unwrap();
+        for ([x], y) in (0..21).map(wave) {
+            single.observe(&[x], y).unwrap();
+            double.observe(&[x.into()], y.into()).unwrap();
+            for query in [-1.0, 2.2, 4.9] {
+                let (ours, exact) = (single.predict(&[query]).unwrap(), double.predict(&[query.into()]).unwrap());
+                assert_near(ours.mean, exact.mean, 0.002 * exact.std);
+                assert_near(ours.latent_std, exact.latent_std, 0.002 * exact.std);
+                assert_eq!(single.mean(&[query]), Ok(ours.mean));
+            }
+        }
+    }
+
+    fn a_failed_call_leaves_the_gp_as_it_was() {
+        let mut storage = <kriglet::storage![f32, capacity = 10, inputs = 1]>::new();
+        let mut gp = Gp::new(kernel::Matern32::new([1.0]).unwrap(), 0.1, &mut storage).unwrap();
+        gp.observe_all((1..6).map(wave)).unwrap();
+        gp.observe_with_noise(&[-200.0], 0.0, 0.0).unwrap();
+        let before = (gp.predict(&[1.0]), gp.log_marginal_likelihood(), gp.len());
+        let outcomes = [
+            gp.observe(&[f32::NAN], 0.0),
+            gp.observe(&[0.0], f32::INFINITY),
+            gp.observe(&[0.0], 1e30),
+            gp.observe_with_noise(&[-200.0], 1.0, 0.0),
+            gp.observe_with_noise(&[-200.0], 1.0, 1e-3),
+            gp.observe(&[1.0], 1e6),
+            gp.observe_all((6..11).map(wave)),
+        ];
+        let errors = [Error::NonFinite, Error::NonFinite, Error::NonFinite, Error::NotPositiveDefinite { point: 6 },
+            Error::Imprecise { point: 6 }, Error::Imprecise { point: 6 }, Error::Full];
+        assert_eq!(outcomes, errors.map(Err));
+        assert_eq!((gp.predict(&[1.0]), gp.log_marginal_likelihood(), gp.len()), before);
+        gp.observe_all((6..10).map(wave)).unwrap();
+        assert_eq!(gp.len(), gp.capacity());
+    }
+
+    fn readings_one_by_one_equal_readings_at_once_in_used_storage() {
+        let mut storage = <kriglet::storage![f32, capacity = 16, inputs = 1]>::new();
+        let mut gp = Gp::new(kernel::Rbf::new([0.3]).unwrap(), 0.3, &mut storage).unwrap();
+        gp.observe_all((20..36).map(wave)).unwrap();
+        let mut gp = Gp::new(kernel::Rbf::new([0.7]).unwrap(), 0.1, &mut storage).unwrap();
+        (0..9).map(wave).for_each(|(x, y)| gp.observe(&x, y).unwrap());
+        let one_by_one = gp.predict(&[2.0]);
+        gp.clear();
+        gp.observe_all((0..9).map(wave)).unwrap();
+        assert_eq!(gp.predict(&[2.0]), one_by_one);
+    }
+
+    fn no_input_gives_a_nan() {
+        fn probe(kernel: impl Kernel<Input = [f32; 1]>) {
+            let mut storage = <kriglet::storage![f32, capacity = 3, inputs = 1, width = 8]>::new();
+            let mut gp = Gp::new(kernel, 0.1, &mut storage).unwrap();
+            gp.observe_all((0..3).map(wave)).unwrap();
+            assert_eq!(gp.predict(&[f32::NAN]), Err(Error::NonFinite));
+            for x in [0.0, 1e-44, 1e-20, 1e9, -1e19, 1e30, f32::MAX, f32::NEG_INFINITY] {
+                match gp.predict(&[x]) {
+                    Ok(answer) => assert!((answer.mean + answer.latent_std).is_finite() && answer.std >= 0.1),
+                    Err(error) => assert!(error == Error::NonFinite && x.abs() > 1e18),
+                }
+            }
+        }
+        probe(kernel::Matern52::new([1.0]).unwrap());
+        probe(kernel::Fbm::new(0.3).unwrap());
+        probe(kernel::Mlp::new([1.0], 0.0).unwrap());
+        probe(kernel::Periodic::new([1.0], [0.7]).unwrap());
+        probe(kernel::RationalQuadratic::new([1.0], 0.1).unwrap());
+        probe(kernel::NeuralTangent::new([kernel::Relu; 2], 2.0, 0.0).unwrap());
+        probe(kernel::Gibbs::new(field::LogLinear::new(0.0, [1.0]).unwrap()).unwrap());
+    }
+
+    fn far_from_the_readings_the_prior_returns() {
+        let mut storage = <kriglet::storage![f32, capacity = 5, inputs = 1]>::new();
+        let kernel = kernel::Constant::new(4.0).unwrap() * kernel::Matern52::new([1.0]).unwrap();
+        let noise = field::Steps::new([100.0], [0.1, 1.5], 0).unwrap();
+        let mut gp = Gp::with_mean(kernel, noise, mean::Linear::new(3.0, [0.5]).unwrap(), &mut storage).unwrap();
+        gp.observe_all((0..5).map(wave)).unwrap();
+        assert_eq!(gp.predict(&[1e6]), Ok(kriglet::Prediction { mean: 500_003.0, std: 2.5, latent_std: 2.0 }));
+    }
+
+    fn invalid_parameters_are_named() {
+        assert_refused(kernel::Rbf::new([1.0, 0.0]), "lengthscale", Range::Positive);
+        assert_refused(kernel::Rbf::new([f32::NAN]), "lengthscale", Range::Positive);
+        assert_refused(kernel::Fbm::<[f32; 1]>::new(1.01), "hurst", Range::UpToOne);
+        assert_refused(kernel::Polynomial::new(2, -1.0, [1.0]), "bias", Range::NonNegative);
+        assert_refused(kernel::Gibbs::<[f32; 1], _>::new(-1.0), "lengthscale", Range::Positive);
+        assert_refused(kernel::GibbsPerInput::<[f32; 3], _, _>::new([1.0; 2], base::Rbf), "lengthscale", Range::MatchingLength);
+        assert_refused(kernel::On::<[f32; 2], _, _>::new(kernel::Rbf::new([1.0f32]).unwrap(), [2]), "inputs", Range::InputIndex);
+        assert_refused(field::Knots::new([1.0, 1.0], [1.0, 2.0], 0), "at", Range::Increasing);
+        assert_refused(envelope::Gaussian::new(-0.1), "rate", Range::NonNegative);
+        assert_refused(kernel::LocallyStationary::rbf_gaussian(kernel::Rbf::new([0.1, 1.0]).unwrap(), -0.51), "rate", Range::WithinRbf);
+        assert_refused(kernel::NeuralNet::<f32, 1, 2>::from_sigma(nalgebra::Matrix2::new(1.0, 2.0, 2.0, 1.0)), "sigma", Range::SemiDefinite);
+        assert!(size_of::<Error>() <= 3 * size_of::<usize>());
+    }
+
+    fn a_point_outside_a_warp_names_it() {
+        let kernel = kernel::Warped::new(kernel::Rbf::new([1.0; 2]).unwrap(), ([warp::BoxCox::new(0.5).unwrap()], [warp::Probit])).unwrap();
+        let at = |x| kernel.covariance(&x, &[1.0f32, 0.5]);
+        assert_eq!(at([0.0, 0.5]), Err(Error::OutsideDomain { of: "box_cox", domain: Range::Positive }));
+        assert_eq!(at([1.0, 1.0]), Err(Error::OutsideDomain { of: "probit", domain: Range::OpenUnit }));
+        assert_near(at([4.0, 0.841_344_75]).unwrap(), libm::exp(-2.5), 1e-6);
+    }
+
+    fn closures_serve_as_fields_warps_and_envelopes() {
+        let gibbs = kernel::Gibbs::new(|x: &[f32; 1]| 1.0 + x[0]).unwrap();
+        assert_near(gibbs.covariance(&[0.0], &[1.0]).unwrap(), libm::sqrt(0.8) * libm::exp(-0.2), 1e-6);
+        assert_refused(gibbs.covariance(&[-2.0], &[1.0]), "field", Range::Positive);
+        let rbf = kernel::Rbf::new([1.0]).unwrap();
+        let warped = kernel::Warped::new(rbf, |x: &[f32; 2]| [x[0] - x[1]]).unwrap();
+        assert_near(warped.covariance(&[3.0, 1.0], &[1.0, 0.0]).unwrap(), libm::exp(-0.5), 1e-6);
+        let enveloped = kernel::LocallyStationary::with_unchecked_envelope(rbf, |s: &[f32; 1]| Number::exp(s[0]));
+        let mut storage = <kriglet::storage![f32, capacity = 1, inputs = 1]>::new();
+        let mut gp = Gp::new(enveloped, 1.0, &mut storage).unwrap();
+        gp.observe(&[0.0], 2.0).unwrap();
+        assert_near(gp.mean(&[1.0]).unwrap(), libm::exp(0.5), 1e-6);
+    }
+
+    fn a_whole_sigma_matches_its_diagonal() {
+        let whole = kernel::NeuralNet::<f32, 1, 2>::from_sigma(nalgebra::Matrix2::new(2.0, 0.0, 0.0, 0.5)).unwrap();
+        let inputs = [[-1.0], [0.0], [30.0]];
+        let (gram, diagonal) = (whole.gram(&inputs).unwrap(), kernel::Mlp::neural_net([0.5], 2.0).unwrap().gram(&inputs).unwrap());
+        gram.iter().zip(&diagonal).for_each(|(&whole, &diagonal)| assert_near(whole, diagonal.into(), 1e-6));
+        assert_near(gram[(1, 1)], core::f64::consts::FRAC_2_PI * libm::asin(0.8), 1e-6);
+    }
+
+    fn a_saturated_arcsine_keeps_its_digits() {
+        let (narrow, wide) = (kernel::Mlp::new([1.0f32], 1.0).unwrap(), kernel::Mlp::new([1.0f64], 1.0).unwrap());
+        assert_near(narrow.covariance(&[9e3], &[1e4]).unwrap(), wide.covariance(&[9e3], &[1e4]).unwrap(), 2e-7);
+    }
+
+    fn samples_pass_through_exact_readings_and_need_their_scratch() {
+        let mut storage = <kriglet::storage![f32, capacity = 2, inputs = 1]>::new();
+        let mut gp = Gp::new(kernel::Rbf::new([1.0]).unwrap(), 0.0, &mut storage).unwrap();
+        gp.observe(&[0.0], 3.0).unwrap();
+        let (mut rng, mut scratch, mut values) = (Xoshiro128PlusPlus::seed_from_u64(7), [0.0; 32], [0.0; 3]);
+        let (inputs, needed) = ([[2.0], [0.0], [2.0]], gp.posterior().sample_scratch(3));
+        assert_eq!(gp.posterior().sample(&inputs, &mut rng, &mut scratch[..needed - 1], &mut values), Err(Error::Full));
+        gp.posterior().sample(&inputs, &mut rng, &mut scratch[..needed], &mut values).unwrap();
+        assert_near(values[1], 3.0, 0.01);
+        assert_near(values[2], values[0].into(), 0.01);
+    }
+}

@@ -1,0 +1,80 @@
+//! Holds each tuned function to its stated error, against libm in double precision.
+
+use std::f64::consts::{FRAC_2_PI, TAU};
+
+use kriglet::number::{Lanes, Number};
+
+/// About a million floats, spread evenly over the bit patterns from `from` to `to`.
+fn floats(from: f32, to: f32) -> impl Iterator<Item = f32> + Clone {
+    let stride = ((to.to_bits() - from.to_bits()) as usize / 1_000_000) | 1;
+    (from.to_bits()..=to.to_bits()).step_by(stride).map(f32::from_bits).chain([to])
+}
+
+fn both_signs(from: f32, to: f32) -> impl Iterator<Item = f32> {
+    floats(from, to).flat_map(|x| [x, -x])
+}
+
+#[track_caller]
+fn assert_within(
+    bound: f64,
+    inputs: impl Iterator<Item = f32>,
+    tuned: impl Fn(f32) -> f32,
+    exact: impl Fn(f64) -> f64,
+) {
+    for x in inputs {
+        let exact = exact(x.into());
+        let nearest = (exact as f32).abs();
+        let ulps = (f64::from(tuned(x)) - exact).abs() / f64::from(nearest.next_up() - nearest);
+        assert!(ulps <= bound, "{ulps} ulp at {x:e}");
+    }
+}
+
+#[test]
+fn sqrt_is_correctly_rounded() {
+    assert_within(0.5, both_signs(0.0, f32::MAX), Number::sqrt, |x| libm::sqrt(x.abs()));
+}
+
+#[test]
+fn exp2_neg_is_within_one_and_a_half_ulp() {
+    assert_within(1.5, floats(0.0, 125.9).chain(floats(0.01, 4.0)), f32::exp2_neg, |x| libm::exp2(-x));
+    assert_eq!(0f32.exp2_neg(), 1.0);
+    assert!(floats(126.0, f32::INFINITY).all(|x| (0.0..=f32::MIN_POSITIVE).contains(&x.exp2_neg())));
+    assert!(floats(128.0, f32::INFINITY).all(|x| x.exp2_neg() == 0.0));
+}
+
+#[test]
+fn exp2_is_within_two_ulp() {
+    assert_within(2.0, both_signs(0.0, 125.9).chain(floats(0.01, 127.99)), Number::exp2, libm::exp2);
+    assert_eq!([128.0, f32::INFINITY, -200.0].map(Number::exp2), [f32::INFINITY, f32::INFINITY, 0.0]);
+    assert!(Number::exp2(f32::NAN).is_nan());
+}
+
+#[test]
+fn log2_is_within_three_ulp() {
+    assert_within(3.0, floats(f32::MIN_POSITIVE, f32::MAX).chain(floats(0.5, 2.0)), Number::log2, libm::log2);
+    assert_eq!([0.0, -1.0, 1.0].map(<f32 as Number>::log2), [-126.0, -126.0, 0.0]);
+}
+
+#[test]
+fn sine_and_cosine_are_within_four_ulp() {
+    // Folded exactly, so that the reference is zero where it should be.
+    let sine = |turns: f64| {
+        let turns = turns - turns.round();
+        libm::sin(TAU * if turns.abs() > 0.25 { 0.5f64.copysign(turns) - turns } else { turns })
+    };
+    let inputs = || both_signs(1e-30, f32::MAX).chain(both_signs(0.01, 3.0));
+    assert_within(4.0, inputs(), f32::sin_turns, sine);
+    assert_within(4.0, inputs(), f32::cos_turns, |turns| sine(0.25 - (turns - turns.round()).abs()));
+}
+
+#[test]
+fn arcsine_is_within_four_ulp_alone_and_in_lanes() {
+    let alone = |x: f32| x.arcsine(1.0 - x.abs());
+    assert_within(4.0, both_signs(1e-30, 1.0).chain(both_signs(0.25, 1.0)), alone, |x| {
+        FRAC_2_PI * libm::asin(x)
+    });
+    for (x, other) in both_signs(0.01, 1.0).zip([0.1, 0.9, -0.6].into_iter().cycle()) {
+        let pair = Lanes([x, other]);
+        assert_eq!(pair.arcsine(Lanes::of(1.0) - pair.abs()).0, [alone(x), alone(other)]);
+    }
+}

@@ -1,0 +1,177 @@
+//! Exports compiled into C programs.
+
+use kriglet_host::emulator::{Firmware, TIMEOUT};
+use kriglet_host::export::Chip;
+use kriglet_host::table::{Dataset, Rows};
+use object::{Object, ObjectSection, ObjectSymbol};
+
+use crate::support::{
+    Folder, assert_mentions, fit, measured, predict, repository, rows, synthetic, with_kernel,
+};
+
+pub const M4F: &str = "-mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi=hard";
+pub const M0: &str = "-mcpu=cortex-m0plus";
+
+/// Links `main.c` with the libraries, and gives the image.
+pub fn link(folder: &Folder, flags: &str, libraries: &str) -> Vec<u8> {
+    for file in ["startup.c", "link.ld"] {
+        folder.write(file, std::fs::read(repository("tests/bench").join(file)).unwrap());
+    }
+    let linking =
+        "-Wl,--gc-sections,--fatal-warnings,-z,noexecstack -nostartfiles --specs=nano.specs -T link.ld";
+    folder.run(&format!("arm-none-eabi-gcc -mthumb {flags} -O2 -Wall -Wextra -Werror {linking} startup.c main.c {libraries} -o main.elf"));
+    std::fs::read(folder.path("main.elf")).unwrap()
+}
+
+/// A program that fails unless each of the `checks` is true.
+pub fn program(preamble: &str, checks: &[String]) -> String {
+    let checks: String = checks
+        .iter()
+        .enumerate()
+        .map(|(index, check)| format!("    if (!({check})) return meter_emit({index}), 1;\n"))
+        .collect();
+    format!(
+        "#include <math.h>\n#include <stdint.h>\nvoid meter_emit(uint32_t);\n{preamble}\nint main(void) {{\n{checks}    return 0;\n}}\n"
+    )
+}
+
+fn flash(elf: &[u8]) -> usize {
+    object::File::parse(elf)
+        .unwrap()
+        .sections()
+        .filter(|section| matches!(section.name(), Ok(".text" | ".rodata" | ".data")))
+        .map(|section| section.size() as usize)
+        .sum()
+}
+
+#[test]
+#[ignore = "needs QEMU and arm-none-eabi-gcc"]
+fn two_models_link_into_one_firmware_under_each_float_abi() {
+    let (folder, copper) = (
+        Folder::new(),
+        fit(
+            &measured("hahn1").select(&(0..60).collect::<Vec<_>>()),
+            &with_kernel("warped(rbf, extended(log(fixed(0)), 1, 2000))"),
+        ),
+    );
+    let gauge = crate::support::fixed(&synthetic(9, 1, 1, |x| (x[0], 0.01)), "warped(rbf(1), probit())", 0.1);
+    copper.save(folder.path("copper.json")).unwrap();
+    gauge.save(folder.path("gauge.json")).unwrap();
+    let (at_300, at_half) = (
+        predict(&copper, &Rows::new(&["temperature_k"], &[[300.0]]).unwrap())[0],
+        predict(&gauge, &rows(&[[0.5]]))[0],
+    );
+    let checks = [
+        format!("copper_predict((float[]){{300}}, &a) == 0 && fabsf(a.mean - {}f) < {}f", at_300.mean, 0.05 * at_300.std),
+        format!("gauge_predict((float[]){{0.5f}}, &b) == 0 && fabsf(b.std - {}f) < {}f", at_half.std, 0.05 * at_half.std),
+        "copper_mean((float[]){COPPER_MAX_TEMPERATURE_K}, &mean) == 0 && copper_mean((float[]){2000}, &mean) == 1".into(),
+        "(mean = 7, copper_mean((float[]){NAN}, &mean)) == -1 && copper_mean(0, &mean) == -1 && gauge_mean((float[]){2}, &mean) == -2 && mean == 7".into(),
+        "copper_self_test() == 0 && gauge_self_test() == 0".into(),
+    ];
+    folder.write("main.c", program("#include \"copper.h\"\n#include \"gauge.h\"\ncopper_prediction a; gauge_prediction b; float mean;", &checks));
+    let softfp = M4F.replace("hard", "softfp");
+    for (chip, export, flags) in [
+        (Chip::M4F, "--float-abi hard", M4F),
+        (Chip::M4F, "--float-abi softfp", &softfp),
+        (Chip::M0, "--chip m0", M0),
+    ] {
+        for name in ["copper", "gauge"] {
+            folder.run(&format!("kriglet export {name}.json --lang c -o . --name {name} {export}"));
+            // The library defines its own functions and nothing else, so the firmware keeps its routines.
+            let library = std::fs::read(folder.path(&format!("lib{name}.a"))).unwrap();
+            let member =
+                &library[library.windows(4).position(|bytes| bytes == b"\x7fELF").unwrap()..].to_vec();
+            let member = object::File::parse(&**member).unwrap();
+            let defined: Vec<&str> = member
+                .symbols()
+                .filter(|symbol| symbol.is_global() && !symbol.is_undefined())
+                .map(|symbol| symbol.name().unwrap())
+                .collect();
+            assert!(
+                defined.len() == 6 && defined.iter().all(|symbol| symbol.starts_with(name)),
+                "{defined:?}"
+            );
+        }
+        Firmware::new(link(&folder, flags, "libcopper.a libgauge.a"), chip).run(&[], TIMEOUT).unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs arm-none-eabi-gcc"]
+fn the_header_guards_the_abi_suits_cpp_and_states_the_linked_size() {
+    let (folder, data) = (Folder::new(), synthetic(40, 3, 1, |x| (x[0] * x[1] + x[2], 0.05)));
+    let names = ["*/ #error broke out \\", "a??/\n#error", "°C \u{202e}\"; int"];
+    let hostile = Dataset::new(
+        Rows::from_columns(&names, data.inputs().columns().to_vec()).unwrap(),
+        data.targets().clone(),
+        None,
+    )
+    .unwrap();
+    fit(&hostile, &with_kernel("matern32")).save(folder.path("model.json")).unwrap();
+    folder.run("kriglet export model.json --lang c -o .");
+    let first = std::fs::read(folder.path("libmodel.a")).unwrap();
+    folder.run("kriglet export model.json --lang c -o .");
+    assert!(
+        first == std::fs::read(folder.path("libmodel.a")).unwrap(),
+        "the same model must give the same bytes"
+    );
+
+    folder.write("user.cpp", "#include \"model.h\"\nint use(const float *x, model_prediction *out) { return model_predict(x, out); }\n");
+    folder.run(&format!(
+        "arm-none-eabi-g++ -mthumb {M4F} -std=c++11 -Wall -Wextra -pedantic -Werror -c user.cpp"
+    ));
+    assert_mentions(folder.run("arm-none-eabi-nm user.o"), &["U model_predict\n"]);
+    assert_mentions(
+        folder.fail(&format!("arm-none-eabi-g++ -mthumb {} -c user.cpp", M4F.replace("hard", "softfp"))),
+        &["-mfloat-abi=hard"],
+    );
+
+    let size_with = |calls: &str| {
+        flash(&link(
+            folder.write(
+                "main.c",
+                program("#include \"model.h\"\nfloat x[3]; model_prediction out;", &[calls.into()]),
+            ),
+            M4F,
+            "libmodel.a",
+        ))
+    };
+    let calls = "model_predict(x, &out) + model_mean(x, x)";
+    let (empty, used, tested) =
+        (size_with("x[0]"), size_with(calls), size_with(&format!("{calls} + model_self_test()")));
+    let stated: usize = folder
+        .read("model.h")
+        .split_once("MODEL_FLASH_BYTES ")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    assert!(stated.abs_diff(used - empty) <= 96, "{stated} stated, {} linked", used - empty);
+    assert!(tested > used + 100, "the self-test must be dropped unless it is called");
+}
+
+#[test]
+#[ignore = "needs QEMU and arm-none-eabi-gcc"]
+fn the_self_test_catches_damaged_flash() {
+    let folder = Folder::new();
+    fit(&synthetic(20, 1, 1, |x| ((6.0 * x[0]).sin(), 0.05)), &with_kernel("matern32"))
+        .save(folder.path("model.json"))
+        .unwrap();
+    folder.run("kriglet export model.json --lang c -o .");
+    let mut elf = link(
+        folder.write("main.c", program("#include \"model.h\"", &["model_self_test() == -1".into()])),
+        M4F,
+        "libmodel.a",
+    );
+    let file = object::File::parse(&*elf).unwrap();
+    let (weights, constants) = (
+        file.symbols().find(|symbol| symbol.name().unwrap().contains("WEIGHTS")).unwrap(),
+        file.section_by_name(".rodata").unwrap(),
+    );
+    let sign = (constants.file_range().unwrap().0 + weights.address() - constants.address() + 3) as usize;
+    elf[sign] ^= 0x80;
+    Firmware::new(elf, Chip::M4F).run(&[], TIMEOUT).unwrap();
+}

@@ -1,0 +1,197 @@
+//! The core and exported models under QEMU.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use kriglet_host::emulator::{self, Firmware, TIMEOUT};
+use kriglet_host::export::{Chip, Export, FloatAbi, Options, TOLERANCE};
+use kriglet_host::table::{Dataset, Rows};
+use kriglet_host::{Model, fit};
+use object::{Object, ObjectSymbol};
+
+use crate::reference::Problem;
+use crate::support::{
+    Folder, assert_mentions, fit, fixed, measured, repository, rows, succeed, synthetic, with_kernel,
+    with_noise,
+};
+
+fn build(program: &str, chip: Chip, profile: &str) -> Vec<u8> {
+    let (target, folder) =
+        (chip.target(FloatAbi::Hard).0, Path::new(env!("CARGO_TARGET_TMPDIR")).join("firmware"));
+    let mut cargo = Command::new("cargo");
+    cargo
+        .args([
+            "build",
+            "--locked",
+            "--profile",
+            profile,
+            "--bin",
+            program,
+            "--target",
+            target,
+            "--target-dir",
+        ])
+        .arg(&folder);
+    succeed(cargo.current_dir(repository("tests/firmware")));
+    std::fs::read(folder.join(target).join(profile).join(program)).unwrap()
+}
+
+/// No panic, formatting, allocator or software `f64`.
+#[track_caller]
+pub fn assert_lean(elf: &[u8], what: &str) {
+    let file = object::File::parse(elf).unwrap();
+    let names: Vec<&str> = file.symbols().filter_map(|symbol| symbol.name().ok()).collect();
+    assert!(names.iter().any(|name| name.contains("kriglet")), "{what} has no symbols to judge by");
+    let is_heavy = |name: &&&str| {
+        ["panic", "3fmt", "alloc", "__aeabi_d", "__aeabi_f2d", "df3", "sfdf"]
+            .iter()
+            .any(|part| name.contains(part))
+    };
+    assert_eq!(names.iter().filter(is_heavy).collect::<Vec<_>>(), [&""; 0], "{what}");
+}
+
+fn run(model: &Model, queries: &Rows, options: Options) -> emulator::Run {
+    let run = emulator::run(&Export::new(model, options).unwrap(), queries, TIMEOUT).unwrap();
+    run.check().unwrap();
+    assert!(
+        run.stack_bytes <= run.footprint.stack_bytes,
+        "{} bytes of stack, but {}",
+        run.stack_bytes,
+        run.footprint
+    );
+    run
+}
+
+fn on(chip: Chip) -> Options {
+    Options { chip, ..Options::default() }
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn the_core_passes_its_own_tests_on_the_chips() {
+    let checks = std::fs::read_to_string(repository("core/tests/checks.rs"))
+        .unwrap()
+        .split_once("\nchecks! {")
+        .unwrap()
+        .1
+        .matches("\n    fn ")
+        .count();
+    for chip in [Chip::M0, Chip::M3, Chip::M4F] {
+        let log = Firmware::new(build("checks", chip, "release"), chip).run(&[], TIMEOUT).unwrap();
+        assert_eq!(log.iter().filter(|line| line.starts_with("ok ")).count(), checks, "{chip}");
+    }
+}
+
+#[test]
+#[ignore = "needs the Arm targets"]
+fn a_gp_by_hand_links_no_panic_formatting_allocator_or_software_f64() {
+    for (chip, profile) in [(Chip::M0, "release"), (Chip::M4F, "release"), (Chip::M4F, "small")] {
+        assert_lean(&build("bare", chip, profile), &format!("{chip}, {profile}"));
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn a_fault_and_a_hang_are_failures() {
+    let firmware = Firmware::new(build("broken", Chip::M4F, "release"), Chip::M4F);
+    assert_mentions(firmware.run(b"fault", TIMEOUT).unwrap_err(), &["the firmware failed", "hard fault"]);
+    assert_mentions(
+        firmware.run(&[], Duration::from_millis(500)).unwrap_err(),
+        &["did not finish", "--timeout"],
+    );
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn every_chip_gives_the_same_bits() {
+    let data = synthetic(33, 3, 1, |x| ((4.0 * x[0]).sin() * x[1], 0.05 + 0.1 * x[2]));
+    let (model, queries) =
+        (fit(&data, &with_noise("gibbs + linear", "varying")), rows(&[[0.5, 0.5, 0.5], [-0.5, 0.2, 1.7]]));
+    let softfp = Options { float_abi: FloatAbi::Softfp, ..Options::default() };
+    let runs: Vec<_> =
+        Chip::ALL.map(on).into_iter().chain([softfp]).map(|options| run(&model, &queries, options)).collect();
+    for other in &runs {
+        assert!(other.answers.iter().zip(&runs[0].answers).all(|(ours, theirs)| ours.chip == theirs.chip));
+        assert_eq!(other.answers.iter().map(|answer| answer.outside).collect::<Vec<_>>(), [false, true]);
+    }
+    assert!(runs[5].cost.instructions * 10 < runs[1].cost.instructions, "softfp must use the FPU");
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn the_problems_that_are_hard_in_f32_agree() {
+    let pontius = fit(&measured("pontius"), &fit::Options::default());
+    for chip in [Chip::M4F, Chip::M0] {
+        for problem in Problem::all() {
+            let (model, queries) = problem.model_and_queries();
+            let answers: Vec<_> =
+                run(&model, &queries, on(chip)).answers.iter().map(|answer| answer.chip[0]).collect();
+            assert!(problem.error(&answers) <= TOLERANCE, "{} on the {chip}", problem.about);
+        }
+        run(&pontius, &pontius.slice(0, Some(-2e6), Some(5e6), 50).unwrap(), on(chip));
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn prediction_stays_within_its_code_and_its_stack() {
+    for (kernel, count, inputs) in [
+        ("rbf(1)", 128, 8),
+        ("matern52(1)", 17, 6),
+        ("gibbs(log_linear(0, 0.1))", 128, 8),
+        ("2 * mlp(1, 2)", 128, 8),
+        ("2 * mlp(1, 2)", 33, 1),
+    ] {
+        let model = fixed(&synthetic(count, inputs, 1, |x| (x[0], 0.1)), kernel, 0.1);
+        let run = run(&model, &emulator::usual_queries(&model, 5), Options::default());
+        let code =
+            run.footprint.flash_bytes - Export::new(&model, Options::default()).unwrap().constant_bytes();
+        assert!(
+            code <= 4096 && run.footprint.stack_bytes <= 4 * count + 512 && run.footprint.ram_bytes == 0,
+            "{kernel}: {code} of code, {}",
+            run.footprint
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn three_outputs_cost_little_more_than_one() {
+    let data = synthetic(64, 2, 1, |x| ((4.0 * x[0]).sin() + x[1], 0.05));
+    let y = &data.targets().columns()[0];
+    let axes = Rows::from_columns(
+        &["a", "b", "c"],
+        [1.0, -40.0, 1e-3].map(|scale| y.iter().map(|y| scale * (y + 3.0)).collect()).into(),
+    )
+    .unwrap();
+    let three = fit(&Dataset::new(data.inputs().clone(), axes, None).unwrap(), &with_kernel("matern32"));
+    let [one, three] = [fit(&data, &with_kernel("matern32")), three]
+        .map(|model| run(&model, data.inputs(), Options::default()));
+    assert_eq!(three.answers[0].chip.len(), 3);
+    assert!(
+        three.footprint.flash_bytes * 100 < one.footprint.flash_bytes * 110
+            && three.cost.cycles * 100 < one.cost.cycles * 110
+    );
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn run_needs_no_checkout_and_prints_json() {
+    let folder = Folder::new();
+    folder.write_table("data.csv", &measured("eckerle4")).write("queries.csv", "wavelength\n451.5\n");
+    folder.run("kriglet fit data.csv -o model.json --kernel matern32");
+    let printed = succeed(
+        folder
+            .command("kriglet run model.json queries.csv --json")
+            .env("KRIGLET_CACHE", folder.path("cache")),
+    );
+    let run: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    assert!((run["predictions"][0]["mean"].as_f64().unwrap() - 0.37).abs() < 0.01);
+    assert!(
+        ["flash_bytes", "ram_bytes", "stack_bytes", "instructions", "worst_cycles"]
+            .iter()
+            .all(|key| run[key].is_u64())
+    );
+    assert_mentions(folder.run("kriglet run model.json --mean-only"), &["chip mean", "instructions"]);
+}

@@ -1,0 +1,135 @@
+//! The `kriglet` command.
+
+use std::process::Stdio;
+
+use crate::support::{Folder, assert_mentions, measured, succeed, synthetic};
+
+fn folder() -> Folder {
+    let folder = Folder::new();
+    folder.write("data.csv", "Temp C,y\n0,1\n").write("queries.csv", "other,temp_c\n5,0\n6,1\n");
+    folder.run("kriglet fit data.csv -o model.json --kernel rbf(1) --noise 0.5 --fixed");
+    folder
+}
+
+#[test]
+fn predict_matches_columns_by_name_and_prints_csv() {
+    let printed = folder().run("kriglet predict model.json queries.csv");
+    let [header, inside, outside] = printed.lines().collect::<Vec<_>>()[..] else { panic!("{printed}") };
+    assert_eq!(header, "Temp C,mean,std,latent_std,outside");
+    assert!(
+        inside.ends_with(",0") && outside.starts_with("1,0.48522452777010") && outside.ends_with(",1"),
+        "{printed}"
+    );
+}
+
+#[test]
+fn gram_and_sample_print_csv_and_draw() {
+    let folder = folder();
+    assert_eq!(folder.run("kriglet gram linear(1,1) queries.csv --picture gram.svg"), "26,31\n31,38\n");
+    let sample = |seed: u8| {
+        folder.run(&format!("kriglet sample fbm(0.5) --from -1 --count 2 --seed {seed} --picture sample.svg"))
+    };
+    assert!(
+        sample(1).starts_with("x,sample0,sample1\n-1,") && sample(1) == sample(1) && sample(1) != sample(2)
+    );
+    assert_eq!(folder.run("kriglet sample model.json queries.csv").lines().count(), 3);
+    assert!(["gram.svg", "sample.svg"].iter().all(|name| folder.read(name).starts_with("<svg")));
+}
+
+#[test]
+fn fit_prints_a_leaderboard_json_or_rust() {
+    let folder = Folder::new();
+    folder.write_table("data.csv", &measured("eckerle4"));
+    assert_mentions(
+        folder.run("kriglet fit data.csv -o model.json"),
+        &["held-out NLPD", "coverage", "\n* ", "kernel: "],
+    );
+    assert_mentions(
+        folder.run("kriglet fit data.csv -o model.json --rust"),
+        &["let kernel = kernel::Constant::<[f32; 1]>::new("],
+    );
+    let json: serde_json::Value =
+        serde_json::from_str(&folder.run("kriglet fit data.csv -o model.json --json")).unwrap();
+    assert!(
+        json["kernel"].is_string()
+            && json["leaderboard"][0]["held_out"]["nlpd"].is_f64()
+            && json["log_marginal_likelihood"].is_f64()
+    );
+}
+
+#[test]
+fn the_same_seed_gives_the_same_model_on_any_number_of_threads() {
+    let folder = Folder::new();
+    folder
+        .write_table("small.csv", &synthetic(60, 2, 1, |x| (x[0] * x[1], 0.1 * x[0])))
+        .write_table("large.csv", &synthetic(3000, 1, 1, |x| (x[0].sqrt(), 0.1)));
+    for arguments in ["small.csv --seed 7", "large.csv --kernel rbf --points 5"] {
+        let [one, five] = ["1", "5"].map(|threads| {
+            succeed(
+                folder
+                    .command(&format!("kriglet fit {arguments} -o model.json"))
+                    .env("RAYON_NUM_THREADS", threads),
+            );
+            folder.read("model.json")
+        });
+        assert!(one == five, "{arguments}");
+    }
+}
+
+#[test]
+fn nothing_is_lost_to_a_failure_or_a_slip() {
+    let folder = folder();
+    let model = folder.read("model.json");
+    assert_mentions(folder.fail("kriglet fit data.csv -o model.json --y tmep"), &["no column `tmep`"]);
+    assert_mentions(folder.fail("kriglet fit data.csv -o ./data.csv"), &["is an input"]);
+    assert_mentions(folder.fail("kriglet report model.json -o model.json"), &["is an input"]);
+    assert_mentions(
+        folder.write("out/model.rs", "// mine").fail("kriglet export model.json --lang rust -o out"),
+        &["not from an earlier export"],
+    );
+    assert!(folder.read("model.json") == model && folder.read("out/model.rs") == "// mine");
+}
+
+#[test]
+fn missing_tools_are_named_with_their_remedy() {
+    let folder = folder();
+    let complaint = |line: &str| {
+        String::from_utf8(folder.command(line).env("PATH", "").output().unwrap().stderr).unwrap()
+    };
+    assert_mentions(complaint("kriglet run model.json"), &["qemu-system-arm", "install it with"]);
+    assert_mentions(complaint("kriglet export model.json --lang c -o out"), &["error", "rustup.rs"]);
+    assert_mentions(complaint("kriglet export model.json --lang rust -o out"), &["note", "not measured"]);
+    assert_mentions(folder.read("out/model.rs"), &["pub static KERNEL", "Rbf::unchecked([1.0])"]);
+}
+
+#[test]
+fn standard_input_works_and_a_closed_pipe_ends_quietly() {
+    let folder = folder();
+    let table = std::fs::File::open(
+        folder.write("many.csv", format!("temp c\n{}", "0.5\n".repeat(50_000))).path("many.csv"),
+    )
+    .unwrap();
+    let mut child = folder
+        .command("kriglet predict model.json -")
+        .stdin(table)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}
+
+#[test]
+fn a_name_that_a_spreadsheet_would_run_stays_text() {
+    let folder = Folder::new();
+    folder
+        .write("data.csv", "=cmd(),y\n0,1\n")
+        .run("kriglet fit data.csv -o model.json --kernel rbf(1) --noise 1 --fixed");
+    let printed = folder.run("kriglet predict model.json data.csv");
+    assert!(
+        printed.starts_with("'=cmd(),mean")
+            && folder.write("again.csv", &printed).run("kriglet predict model.json again.csv") == printed
+    );
+}

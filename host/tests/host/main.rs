@@ -1,0 +1,24 @@
+//! The host's tests, in one program so that it is linked once. Those that need QEMU or an Arm toolchain are
+//! ignored by plain `cargo test`, and `cargo ci` runs them.
+
+mod accuracy;
+mod blobs;
+mod budgets;
+mod c_library;
+mod catalogue;
+mod chips;
+mod command;
+mod dense;
+mod entries;
+mod expressions;
+mod fitting;
+mod gradients;
+mod laws;
+mod manual;
+mod model_file;
+mod precision;
+mod recovery;
+mod reference;
+mod report;
+mod support;
+mod tables;

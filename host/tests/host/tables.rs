@@ -1,0 +1,122 @@
+//! Tables as people save them.
+
+use kriglet_host::table::{Dataset, DateOrder, DecimalMark, Dialect, Selection, Table};
+
+use crate::support::assert_mentions;
+
+fn read_as(bytes: impl AsRef<[u8]>, dialect: Dialect) -> kriglet_host::Result<Dataset> {
+    Table::parse(bytes.as_ref(), "data.csv", dialect)?.dataset(&Selection::default())
+}
+
+fn read(bytes: impl AsRef<[u8]>) -> kriglet_host::Result<Dataset> {
+    read_as(bytes, Dialect::default())
+}
+
+#[test]
+fn every_way_of_saving_a_table_gives_the_same_numbers() {
+    const CLEAN: &str = "temp,gain\n1.5,-0.25\n20,1200.5\n3,0.001\n";
+    let utf16: Vec<u8> =
+        format!("\u{feff}{}", CLEAN.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        CLEAN.to_owned(),
+        CLEAN.replace(',', ";").replace('.', ","),
+        CLEAN.replace(',', "    "),
+        CLEAN.replace(',', " , "),
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.replace('\n', ",\n,,\n\n"),
+        format!("\u{feff}{CLEAN}"),
+        format!("Bench 3\nRun of 2024, morning\n\n{CLEAN}"),
+        format!("# logger v2, \"beta\n{CLEAN}# end\n"),
+        format!("sep=,\n{CLEAN}"),
+        format!("# {CLEAN}"),
+        CLEAN.replace("gain\n", "gain\n(°C),(dB)\n"),
+        "\"temp\",\"gain\"\n\"1.5\",\"−0.25\"\n\"20\",\"1,200.5\"\n\"3\",\"1E-3\"".into(),
+        ",temp,gain\n0,1.5,-0.25\n1,20,1200.5\n2,3,0.001\n".into(),
+        "temp,note,gain\n1.5,ok,-0.25\n20,\"a, b\",1200.5\n7,gap,N/A\n3,,0.001\n".into(),
+    ];
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        let data = read(bytes).unwrap_or_else(|error| panic!("{text}: {error}"));
+        assert_eq!(
+            (data.inputs().names(), data.targets().names()),
+            (&["temp".to_owned()][..], &["gain".to_owned()][..]),
+            "{text}"
+        );
+        assert_eq!(
+            [data.inputs().columns(), data.targets().columns()].concat(),
+            [[1.5, 20.0, 3.0], [-0.25, 1200.5, 0.001]],
+            "{text}"
+        );
+    }
+    assert_eq!(read("1.5,2\n3,4\n").unwrap().inputs().columns(), [[1.5, 3.0]]);
+}
+
+#[test]
+fn a_single_column_is_not_split_at_its_decimal_commas() {
+    let table = Table::parse(b"Air Temp\n1,5\n20,25\n", "queries.csv", Dialect::default()).unwrap();
+    assert_eq!(table.rows(&["air_temp".into()], None).unwrap().columns(), [[1.5, 20.25]]);
+}
+
+#[test]
+fn what_is_left_out_is_named() {
+    let data = read("id,x,y\na,1,2\nb,,3\n\nc,4,NaN\nd,5,6\n").unwrap();
+    assert_mentions(
+        data.inputs().notes().join("\n"),
+        &["`id` holds text", "2 rows with a missing value, at line 3, 5"],
+    );
+}
+
+#[test]
+fn dates_and_times_become_seconds() {
+    for (first, second) in [
+        ("2024-02-01", "2024-02-13"),
+        ("2024-02-01T01:00:00+01:00", "2024-02-13T00:00:00Z"),
+        ("01/02/2024 00:00", "13/02/2024 00:00"),
+        ("2/1/2024 12:00:00 AM", "2/13/2024 12:00:00 AM"),
+        ("01.02.2024", "13.02.2024"),
+    ] {
+        let data = read(format!("when,y\n{first},1\n{second},2\n")).unwrap();
+        assert_eq!(data.inputs().columns(), [[1_706_745_600.0, 1_707_782_400.0]], "{first}");
+        assert_eq!(data.inputs().cells(0).collect::<Vec<_>>(), ["2024-02-01T00:00:00Z"]);
+    }
+    assert_eq!(read("when,y\n9:30,1\n10:00:01.5,2\n").unwrap().inputs().columns(), [[34_200.0, 36_001.5]]);
+}
+
+#[test]
+fn what_is_ambiguous_is_refused_with_the_option_that_settles_it() {
+    let (number, date) = ("x;y\n1,234;1\n5;2\n", "x,y\n01/02/2024,1\n03/04/2024,2\n");
+    assert_mentions(read(number).unwrap_err(), &["line 2, column `x`", "`1,234`", "--decimal"]);
+    assert_mentions(read(date).unwrap_err(), &["line 2, column `x`", "--dates"]);
+    assert_eq!(
+        read_as(number, Dialect { decimal: Some(DecimalMark::Point), dates: None })
+            .unwrap()
+            .inputs()
+            .columns()[0][0],
+        1234.0
+    );
+    assert_eq!(
+        read_as(date, Dialect { decimal: None, dates: Some(DateOrder::DayFirst) })
+            .unwrap()
+            .inputs()
+            .columns()[0][0],
+        1_706_745_600.0
+    );
+}
+
+#[test]
+fn mistakes_name_their_line_and_column() {
+    for (text, parts) in [
+        ("x,y\n1,2\n\n3,4O\n5,6\n7,8\n", &["data.csv, line 4, column `y`", "`4O` is not a number"][..]),
+        ("x,y\n1,4O\n5,6\n7,8\n", &["line 2, column `y`", "`4O` is not a number"]),
+        ("x,y\n1,2\n3,inf\n", &["line 3", "not finite"]),
+        ("x,y\n1,2\n3,4,5\n6,7\n", &["line 3 has 3 cells"]),
+        ("x,x,y\n1,2,3\n", &["`x` names two"]),
+        ("x,y\n", &["no rows of numbers"]),
+        ("y\n1\n2\n", &["needs an input and a target"]),
+        ("PK\u{3}\u{4}\0\0", &["not a text table"]),
+    ] {
+        assert_mentions(read(text).unwrap_err(), parts);
+    }
+    assert_mentions(read("1,".repeat(5000)).unwrap_err(), &["columns in a table"]);
+}
