@@ -36,7 +36,8 @@ pub enum Error {
         /// The reading's index, from 0.
         point: usize,
     },
-    /// With this reading, rounding would no longer be small beside the error bars. Use `f64` or more noise.
+    /// With this reading, rounding would no longer be small beside the error bars. Use `f64`, allow more
+    /// noise, or take an offset off the inputs.
     Imprecise {
         /// The reading's index, from 0.
         point: usize,
@@ -150,7 +151,7 @@ impl fmt::Display for Error {
             Self::Blob(fault) => write!(f, "the binary posterior is refused: {fault:?}"),
             Self::NoFactor => f.write_str("the model was exported for its mean alone"),
             Self::Imprecise { point } => {
-                write!(f, "the number type is too narrow at point {point}; use f64 or allow more noise")
+                write!(f, "the number type is too narrow at point {point}; use f64, more noise or smaller inputs")
             }
         }
     }

@@ -5,7 +5,7 @@ use core::f64::consts::TAU;
 use heapless::VecView;
 
 use super::posterior::{Scratch, load};
-use super::{Output, Posterior, Prediction, Reading, Storage, factor};
+use super::{Output, Posterior, Prediction, Reading, Storage, factor, rounding};
 use crate::field::Field;
 use crate::kernel::{Kernel, Point, Scalar};
 use crate::mean::{self, Mean};
@@ -13,11 +13,6 @@ use crate::number::Float;
 use crate::vector::{Shape, dot};
 use crate::{Error, Range, Result};
 
-/// The least share of a reading's prior variance that may be left once the others are known, in units of
-/// the number type's epsilon. Rounding moves a variance by a few such units.
-const LEAST_PIVOT: f64 = 200.0;
-/// The most that rounding may be expected to move a mean, in standard deviations.
-const MEAN_TOLERANCE: f64 = 0.05;
 
 /// An exact GP over borrowed [`Storage`], which takes readings one at a time.
 ///
@@ -34,6 +29,8 @@ pub struct Gp<'s, K: Kernel, const PAIRS: usize, F = Scalar<K>, M = mean::Zero> 
     /// K⁻¹(y − mean).
     weights: &'s mut [[Scalar<K>; 2]; PAIRS],
     factor: &'s mut [Scalar<K>],
+    /// The largest ratio of a reading's prior variance to that of the error bar there.
+    sharpness: Scalar<K>,
 }
 
 impl<'s, T, K, F, const D: usize, const PAIRS: usize> Gp<'s, K, PAIRS, F>
@@ -79,10 +76,7 @@ where
             output,
             readings,
             points: points.as_flattened_mut(),
-            whitened,
-            weights,
-            factor,
-        };
+            whitened, weights, factor, sharpness: T::ZERO };
         gp.clear();
         Ok(gp)
     }
@@ -106,6 +100,7 @@ where
     /// Forgets every reading.
     pub fn clear(&mut self) {
         self.truncate(0);
+        self.sharpness = T::ZERO;
     }
 
     /// The mean at `x`, in O(n).
@@ -163,13 +158,14 @@ where
     /// Runs `append`s and brings the weights up to date, or undoes them. An append never changes earlier
     /// rows, so undoing it is exact.
     fn transact(&mut self, appends: impl FnOnce(&mut Self) -> Result) -> Result {
-        let before = self.len();
+        let (len, sharpness) = (self.len(), self.sharpness);
         let outcome = appends(self).and_then(|()| {
             self.solve_weights();
             self.check_weights()
         });
         if outcome.is_err() {
-            self.truncate(before);
+            self.truncate(len);
+            self.sharpness = sharpness;
         }
         outcome
     }
@@ -182,18 +178,24 @@ where
         }
         let mut entries = Scratch::<T, PAIRS>::new();
         let query = self.posterior().solve(x, &mut entries)?;
-        let noise = noise.map_or_else(|| self.noise.at::<T>(x), Ok)?;
-        let pivot = (query.variance + noise.square()).finite()?;
+        let usual_noise: T = self.noise.at(x)?;
+        let pivot = (query.variance + noise.unwrap_or(usual_noise).square()).finite()?;
         if pivot <= T::ZERO {
             return Err(Error::NotPositiveDefinite { point: row });
-        }
-        if pivot < T::of(LEAST_PIVOT * T::EPSILON) * self.kernel.diagonal::<T>(&query.point) {
-            return Err(Error::Imprecise { point: row });
         }
         let (entries, reciprocal) = (entries.as_flattened(), pivot.sqrt().recip());
         let expected = self.output[0].mean.at::<T>(x) + dot(&entries, &self.whitened.as_flattened());
         let whitened = (y - expected) * reciprocal;
-        whitened.square().finite()?;
+        let surprise = whitened.square().finite()?;
+
+        // The tightest error bar near this reading, which with no noise at all only the pivot can stand for.
+        // A surprising reading makes the mean steeper than the prior expects, so its input counts for more.
+        let tightest = if usual_noise > T::ZERO { pivot.clip(T::ZERO, usual_noise.square()) } else { pivot };
+        let sharpness = self.kernel.diagonal::<T>(&query.point) / tightest;
+        if !(rounding::spares_variance(sharpness) && rounding::spares_input(&self.kernel, x, &query.point, tightest / (T::of(1.0) + surprise))) {
+            return Err(Error::Imprecise { point: row });
+        }
+        self.sharpness = sharpness.clip(self.sharpness, T::of(f64::INFINITY));
 
         self.readings.push(Reading { x: *x, y }).map_err(|_| Error::Full)?;
         if row % 4 == 0 {
@@ -227,20 +229,14 @@ where
         );
     }
 
-    /// Large weights of opposite sign cancel in the mean and leave their rounding errors behind. Those add
-    /// up like ε √(k(x, x) Σ wᵢ² k(xᵢ, xᵢ)), which must be small beside the tightest error bar.
     fn check_weights(&self) -> Result {
         let Some(last) = self.readings.last() else { return Ok(()) };
         let like = self.kernel.point::<T>(&last.x)?;
-        let (mut spread, mut tightest) = (T::ZERO, T::ZERO);
-        let rows = factor::reciprocal_diagonal(self.factor, self.len()).zip(self.weights.as_flattened());
-        for (row, (reciprocal, &weight)) in rows.enumerate() {
-            let block = self.points.get(row / 2 * Self::WIDTH..).unwrap_or_default();
-            let variance = self.kernel.diagonal::<T>(&load::<K, T>(&like, block, row));
-            spread = spread + weight * variance * weight;
-            tightest = tightest.clip(variance * reciprocal * reciprocal, T::of(f64::INFINITY));
+        let mut spread = T::ZERO;
+        for (row, &weight) in self.weights.as_flattened().iter().enumerate().take(self.len()) {
+            let pair = self.points.get(row / 2 * Self::WIDTH..).unwrap_or_default();
+            spread = spread + weight * self.kernel.diagonal::<T>(&load::<K, T>(&like, pair, row)) * weight;
         }
-        let limit = T::of(MEAN_TOLERANCE / T::EPSILON).square();
-        if spread * tightest <= limit { Ok(()) } else { Err(Error::Imprecise { point: self.len() - 1 }) }
+        if rounding::spares_mean(spread, self.sharpness) { Ok(()) } else { Err(Error::Imprecise { point: self.len() - 1 }) }
     }
 }

@@ -4,6 +4,7 @@ pub mod blob;
 mod exact;
 pub mod factor;
 mod posterior;
+mod rounding;
 mod sample;
 mod storage;
 

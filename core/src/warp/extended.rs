@@ -4,7 +4,8 @@ use super::Curve;
 use crate::number::{Lift, Real};
 use crate::{Range, Result};
 
-/// A curve inside `[from, to]`, and a straight line beyond, with the curve's mean slope.
+/// A curve inside `[from, to]`, and a straight line beyond. That has the curve's slope at the nearer end,
+/// and at least a quarter of its mean slope.
 ///
 /// Queries beyond the data then move away from it, and their error bars grow. Clamping would report the
 /// edge's confidence for ever.
@@ -37,10 +38,12 @@ impl<T: Real, C: Curve<T>> Curve<T> for Extended<T, C> {
         let nearest = x.clip(from, to);
         let (inside, beyond) = (self.curve.at(nearest)?, x - nearest);
         let slope = || {
-            let at_end = |end: N| self.curve.at(end).unwrap_or(N::of(f64::NAN));
-            let rise = at_end(to) - at_end(from);
+            let secant_to = |x: N| (self.curve.at(x).unwrap_or(N::of(f64::NAN)) - inside) / (x - nearest);
+            let other_end = x.if_less(N::of(0.5) * (from + to), || to, || from);
+            let (local, mean) = (secant_to(nearest + N::of(1e-3) * (other_end - nearest)), secant_to(other_end));
             // A curve that folds back may end no higher than it began.
-            zero.if_less(rise, || rise / (to - from), || N::of(1.0))
+            let least = zero.if_less(mean, || N::of(0.25) * mean, || N::of(1.0));
+            least.if_less(local, || local, || least)
         };
         Ok(zero.if_less(beyond.abs(), || inside + beyond * slope(), || inside))
     }

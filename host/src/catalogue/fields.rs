@@ -102,7 +102,7 @@ pub fn plane(
 }
 
 fn log_linear(call: &mut Call) -> Made {
-    let (a, b) = plane(call, ["a", "b"], (1.0, Belief::shape(0.0, 1.0, 6.0)), log_level)?;
+    let (a, b) = plane(call, ["a", "b"], (1.0, Belief::shape(0.0, 0.7, 6.0)), log_level)?;
     Ok((AnyField::new(field::LogLinear::new(a, b)?), call.code_on_input("field::LogLinear")))
 }
 

@@ -92,7 +92,7 @@ impl Parser {
     fn argument(&mut self) -> Result<Argument<f64>> {
         let first = self.sum()?;
         match first.form {
-            Form::Name(key) if self.eat('=') => Ok((Some(key), self.sum()?)),
+            Form::Name(key) if is_word(&key) && self.eat('=') => Ok((Some(key), self.sum()?)),
             _ => Ok((None, first)),
         }
     }

@@ -158,15 +158,14 @@ pub(crate) fn fit(data: &Dataset, options: &Options) -> Result<Fitted> {
         return Err(Error::Fit("--points and --starts must be at least 1".into()));
     }
     options.points.map_or(Ok(()), |points| crate::limits::INDUCING_POINTS.check(points))?;
-    let (job, rows) = (Job::new(data, options)?, data.inputs.len());
+    let rows = data.inputs.len();
+    if !options.fixed && rows < FEWEST_ROWS {
+        return Err(Error::Fit(format!("too few rows: a fit needs {FEWEST_ROWS} different ones and there are {rows}; --fixed needs only one")));
+    }
+    let job = Job::new(data, options)?;
     let mut summary = Summary { rows, notes: job.notes.clone(), ..Summary::default() };
     if options.fixed && (options.kernel.is_none() || options.noise.is_none()) {
         return Err(Error::Fit("--fixed learns nothing, so it needs both --kernel and --noise".into()));
-    }
-    if !options.fixed && rows < FEWEST_ROWS {
-        return Err(Error::Fit(format!(
-            "too few rows: a fit needs at least {FEWEST_ROWS} and there are {rows}; --fixed needs only one"
-        )));
     }
     if !options.fixed && job.targets.iter().all(|target| target.low == target.high) {
         return Ok(constant(job, summary));

@@ -18,7 +18,7 @@ const SPARSE_SEARCH_ROWS: usize = 2_000;
 /// The most points that a fit chooses to keep by itself.
 const MOST_POINTS: usize = 512;
 /// What each further learned value must add to the log likelihood before a model is worth validating.
-const PRICE: f64 = 1.0;
+const PRICE: f64 = 2.0;
 /// The candidates that are validated in a round before it is given up.
 const VALIDATED: usize = 3;
 const ROUNDS: usize = 5;
@@ -144,20 +144,33 @@ pub fn one(job: &Job, summary: &mut Summary) -> Result<Fit> {
     job.options.tell(Progress::Planned(1));
     let fit = descend(job, &learner, &batch, count, None, THOROUGH)?;
     job.options.tell(Progress::Done("the kernel"));
-    let mut overconfidence = 1.0;
+    let mut wider = 1.0;
     if job.options.folds.is_some() || (job.options.cautious && batch.len() >= 2 * FOLDS) {
         let plan = Plan::new(job, &batch)?;
         let entrant = Entrant::new(job, &plan, "as given".into(), fit.clone(), efforts(job, batch.len())[1])?;
         (summary.folds, summary.leaderboard) = (Some(plan.folds), vec![entrant.candidate(job, true)]);
-        overconfidence = if job.options.cautious { entrant.held_out.overconfidence() } else { 1.0 };
+        wider = if job.options.cautious { widening(job, entrant.held_out.overconfidence()) } else { 1.0 };
     }
     Ok(if batch.len() == job.batch.len() { fit } else { finish(job, fit, &mut summary.notes)? }
-        .inflated(overconfidence))
+        .inflated(wider))
 }
 
 /// The log likelihood and log prior, less the price of the values that it took.
 fn evidence(fit: &Fit) -> f64 {
     -fit.solution.value.cost - PRICE * fit.learner.unknowns.len() as f64
+}
+
+/// A change must predict held-out rows better, and its two gains together must be twice the standard error.
+/// Held-out rows alone are too noisy a judge: a few readings in the tails decide most of their score.
+fn is_clear(evidence_gain: f64, held_out_gain: f64, error: f64) -> bool {
+    held_out_gain > 1.0 && held_out_gain + evidence_gain > 2.0 * error
+}
+
+/// The factor by which a model's variances are widened. A variance estimated from few rows is itself unsure,
+/// as in Student's t. On top of that comes the overconfidence that held-out rows showed, trusted by their number.
+fn widening(job: &Job, overconfidence: f64) -> f64 {
+    let rows = job.batch.len() as f64;
+    (rows + 3.0) / (rows - 2.0) * overconfidence.powf(rows / (rows + 30.0))
 }
 
 pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
@@ -178,8 +191,7 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
             "there are too few rows to compare models, so this is a stationary one with wide error bars"
                 .into(),
         );
-        // A variance estimated from so few rows is itself uncertain, as in Student's t.
-        return Ok(baseline.inflated(((batch.len() + 2) as f64 / (batch.len() - 2) as f64).powi(2)));
+        return Ok(baseline.inflated(widening(job, 1.0).powi(2)));
     }
     if batch.len() < job.batch.len() {
         summary.notes.push(format!(
@@ -217,7 +229,8 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
             steps = ranked.iter().filter(|ranked| ranked.0 > 0.0).map(|ranked| ranked.1).take(6).collect();
         }
         let before = leader;
-        for (gain, _, candidate, fit) in ranked.into_iter().filter(|ranked| ranked.0 > 0.0).take(VALIDATED) {
+        ranked.retain(|ranked| ranked.0 > 0.0 && entrants.iter().all(|tried| tried.description != ranked.2.describe(job)));
+        for (gain, _, candidate, fit) in ranked.into_iter().take(VALIDATED) {
             let Ok(entrant) = Entrant::new(job, &plan, candidate.describe(job), fit, refit) else { continue };
             let (held_out_gain, error) = entrant.held_out.gain_over(&entrants[leader].held_out);
             if std::env::var("KDEBUG").is_ok() {
@@ -228,7 +241,7 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
                 );
             }
             entrants.push(entrant);
-            if held_out_gain > 1.0 && held_out_gain + gain > error {
+            if is_clear(gain, held_out_gain, error) {
                 (leader, recipe) = (entrants.len() - 1, candidate);
                 break;
             }
@@ -238,10 +251,10 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
         }
     }
 
-    let overconfidence = entrants[leader].held_out.overconfidence();
+    let wider = widening(job, entrants[leader].held_out.overconfidence());
     summary.folds = Some(plan.folds);
     summary.leaderboard =
         entrants.iter().enumerate().map(|(index, entrant)| entrant.candidate(job, index == leader)).collect();
     summary.leaderboard.sort_by(|a, b| a.held_out.nlpd.total_cmp(&b.held_out.nlpd));
-    Ok(finish(job, entrants.swap_remove(leader).fit, &mut summary.notes)?.inflated(overconfidence))
+    Ok(finish(job, entrants.swap_remove(leader).fit, &mut summary.notes)?.inflated(wider))
 }

@@ -50,12 +50,9 @@ fn is_value(cell: &str) -> bool {
 
 /// How well a separator splits the sample into rows of values that agree on their width.
 fn fitness(text: &str, separator: u8) -> f64 {
-    let rows: Vec<Vec<String>> = records(text, separator)
-        .take(SAMPLE)
-        .flatten()
-        .map(|(_, cells)| cells)
-        .filter(|cells| !is_comment(cells))
-        .collect();
+    // A row that is past the limit counts as values, so that the limit is what gets reported.
+    let rows = records(text, separator).take(SAMPLE).map(|record| record.map_or(vec!["0".into()], |(_, cells)| cells));
+    let rows: Vec<Vec<String>> = rows.filter(|cells| !is_comment(cells)).collect();
     // A value torn apart, or two left joined, shows as text with a separator and a digit in it.
     let torn = |cell: &&String| {
         kind(cell) == Kind::Text
@@ -105,10 +102,13 @@ pub fn split(text: &str, source: &str) -> Result<Table> {
             numeric.iter().any(|&column| cells.get(column).is_some_and(|cell| kind(cell) == Kind::Text));
         !is_comment(cells) && !counts_columns && !has_text && cells.iter().any(|cell| is_value(cell))
     };
-    let first = sample
-        .iter()
-        .position(|(_, cells)| is_data(cells))
-        .ok_or_else(|| fail("there are no rows of numbers"))?;
+    let mut first = sample.iter().position(|(_, cells)| is_data(cells)).ok_or_else(|| fail("there are no rows of numbers"))?;
+    // Under a header, a row that has both values and text is data with a slip in it.
+    let is_words = |cells: &[String]| cells.len() >= width && !is_comment(cells) && !cells.iter().any(|cell| is_value(cell));
+    if let Some(words) = sample[..first].iter().rposition(|(_, cells)| is_words(cells)) {
+        let is_slip = |cells: &[String]| cells.len() == sample[words].1.len() && !is_comment(cells);
+        first -= sample[words + 1..first].iter().rev().take_while(|(_, cells)| is_slip(cells)).count();
+    }
 
     // Above it, titles are narrow or further up, and a row of units comes just under the names.
     let above = &sample[..first];
@@ -136,11 +136,6 @@ pub fn split(text: &str, source: &str) -> Result<Table> {
         .collect();
     if let (None, Some((line, _))) = (&header, above.iter().rfind(|(_, cells)| !is_comment(cells))) {
         notes.push(format!("line {line} does not name every column, so it is taken for a title"));
-    }
-    if let Some((line, _)) = above.iter().find(|(line, cells)| {
-        header.as_ref().is_some_and(|header| *line > header.0) && cells.iter().any(|cell| is_value(cell))
-    }) {
-        return Err(fail(&format!("line {line} has text where the other rows have numbers")));
     }
 
     let has_header = header.is_some();

@@ -1,5 +1,6 @@
 //! Columns of finite numbers.
 
+use std::collections::HashMap;
 use std::io::Write;
 
 use super::find;
@@ -172,6 +173,20 @@ impl Dataset {
     /// The targets.
     pub fn targets(&self) -> &Rows {
         &self.targets
+    }
+
+    /// The readings without rows that are copies of others, if there are any. Real repeats differ by their
+    /// noise, so where almost none do, the repeats are copies and would pass for proof that there is no noise.
+    pub(crate) fn without_copies(&self) -> Option<Self> {
+        let key = |rows: &Rows, row: usize| rows.columns.iter().map(|column| column[row].to_bits()).collect::<Vec<_>>();
+        let (mut firsts, mut kept, mut copies, mut repeats) = (HashMap::new(), Vec::new(), 0, 0);
+        for row in 0..self.inputs.len() {
+            let first = *firsts.entry(key(&self.inputs, row)).or_insert(row);
+            let is_copy = first != row && key(&self.targets, first) == key(&self.targets, row);
+            (copies, repeats) = (copies + usize::from(is_copy), repeats + usize::from(first != row));
+            kept.extend((!is_copy).then_some(row));
+        }
+        (copies > 0 && 50 * (repeats - copies) <= repeats).then(|| self.select(&kept))
     }
 
     /// The same columns at these rows.

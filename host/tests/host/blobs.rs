@@ -28,7 +28,7 @@ fn a_unit_keeps_the_kernel_and_gains_from_the_golden_curve() {
     let (golden, few, fresh) = (golden(), unit(6, 2, 1.02), unit(200, 3, 1.02));
     let [alone, on_top] = [false, true].map(|on_top| golden.like(&few, on_top).unwrap());
     assert_eq!(alone.kernel().to_string(), golden.kernel().to_string());
-    assert!(score(&on_top, &fresh).rmse < 0.05 && score(&alone, &fresh).rmse > 0.2);
+    assert!(score(&on_top, &fresh).rmse < 0.1 * score(&alone, &fresh).rmse);
     assert_eq!(
         predict(&Model::from_json(&on_top.to_json()).unwrap(), fresh.inputs()),
         predict(&on_top, fresh.inputs())

@@ -24,7 +24,8 @@ fn version_1_files_open_whole_and_give_their_answers() {
             (model.predict(&model.queries(&table).unwrap()).unwrap(), table.all_rows().unwrap());
         for (row, answer) in answers.iter().enumerate() {
             let found = answer.outputs.iter().flat_map(|answer| [answer.mean, answer.std, answer.latent_std]);
-            let expected = all.columns()[model.inputs().len()..].iter().map(|column| column[row]);
+            let first = all.names().iter().position(|name| name.ends_with("mean")).unwrap();
+            let expected = all.columns()[first..].iter().map(|column| column[row]);
             assert!(
                 found
                     .zip(expected)
@@ -41,7 +42,7 @@ fn damaged_files_are_refused_with_the_cause() {
     for (damaged, cause) in [
         (text[..text.len() / 2].to_owned(), "cut short"),
         (text.replace("\"version\": 1", "\"version\": 2"), "version 2"),
-        (text.replace("lengthscale=", "lengthscale=-"), "expected"),
+        (text.replace("lengthscale=[", "lengthscale=[-"), "must be positive"),
         (text.replace("matern32(", "matern33("), "did you mean `matern32`"),
         (text.replace("\"jitter\"", "\"jiter\""), "unknown field"),
         ("x,y\n1,2\n".into(), "not a valid model file"),

@@ -30,10 +30,7 @@ fn accepted(
         }
     }
     for x in readings.iter().flat_map(|&(x, _)| [x, x + 0.013, 2.0 * x - readings[0].0]) {
-        let Prediction { mean, std, latent_std } = match single.predict(&[x]) {
-            Err(Error::Imprecise { .. }) => continue,
-            answer => answer?,
-        };
+        let Prediction { mean, std, latent_std } = single.predict(&[x])?;
         let error = disagreement(
             &Prediction { mean: mean.into(), std: std.into(), latent_std: latent_std.into() },
             &double.predict(&[x.into()])?,
@@ -112,7 +109,7 @@ fn each_remedy_is_taken_where_it_is_the_cheapest_that_works() {
     let plain = fixed(&wave(0.1, 0.0), "rbf(0.3)", 0.1);
     assert!(export(&plain).notes().is_empty());
 
-    let cancelling = fixed(&wave(0.2, 0.0), "rbf(0.3)", 0.015);
+    let cancelling = fixed(&wave(0.03, 0.0), "rbf(0.3)", 0.01);
     assert!(
         export(&cancelling).remedy().calmed_weights && export(&cancelling).precision() == Precision::Single
     );
@@ -131,12 +128,12 @@ fn each_remedy_is_taken_where_it_is_the_cheapest_that_works() {
 
 #[test]
 fn an_origin_is_declared_only_for_an_input_that_needs_one() {
-    let data = synthetic(60, 2, 4, |x| ((6.0 * x[0]).sin() + x[1], 0.05));
+    let data = synthetic(60, 2, 4, |x| ((6.0 * x[0]).sin() + (6.0 * x[1]).sin(), 0.1));
     let model = fit(
         &transformed(&data, |input, x| [1.8e9 + 600.0 * x, 1000.0 + 20.0 * x][input], |y| y),
         &fit::Options { starts: Some(1), ..with_kernel("warped(matern52, log)") },
     );
     let export = export(&model);
-    assert_eq!(export.precision(), Precision::Single);
+    assert_eq!(export.precision(), Precision::Single, "{} {}", model.kernel(), model.noise());
     assert!((export.origins()[0] - 1.8e9).abs() < 600.0 && export.origins()[1] == 0.0);
 }
