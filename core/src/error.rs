@@ -151,7 +151,10 @@ impl fmt::Display for Error {
             Self::Blob(fault) => write!(f, "the binary posterior is refused: {fault:?}"),
             Self::NoFactor => f.write_str("the model was exported for its mean alone"),
             Self::Imprecise { point } => {
-                write!(f, "the number type is too narrow at point {point}; use f64, more noise or smaller inputs")
+                write!(
+                    f,
+                    "the number type is too narrow at point {point}; use f64, more noise or smaller inputs"
+                )
             }
         }
     }

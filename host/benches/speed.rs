@@ -13,7 +13,11 @@ fn main() -> Result<()> {
     let (Some(table), kernel) = (arguments.next(), arguments.next()) else { return Ok(()) };
     let data = Table::read(table, Dialect::default())?.dataset(&Selection::default())?;
     // The peers have a mean of zero.
-    let options = Options { kernel: Some(kernel.as_deref().unwrap_or("matern52").parse()?), mean: Some("zero".parse()?), ..Options::default() };
+    let options = Options {
+        kernel: Some(kernel.as_deref().unwrap_or("matern52").parse()?),
+        mean: Some("zero".parse()?),
+        ..Options::default()
+    };
 
     let likelihood = Likelihood::new(&data, &options)?;
     let (start, mut function) = (likelihood.start(), likelihood.function());
@@ -25,6 +29,11 @@ fn main() -> Result<()> {
     }
     let (fit, model) = timing::least(|| Model::fit(&data, &options));
     let model = model?;
-    timing::print(gradient, fit, timing::least(|| model.predict(data.inputs())).0, model.summary().log_marginal_likelihood);
+    timing::print(
+        gradient,
+        fit,
+        timing::least(|| model.predict(data.inputs())).0,
+        model.summary().log_marginal_likelihood,
+    );
     Ok(())
 }

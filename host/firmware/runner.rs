@@ -6,9 +6,9 @@
 #![no_main]
 
 use cortex_m_rt::{ExceptionFrame, entry, exception};
-use {cortex_m as _, defmt_semihosting as _};
 use semihosting::io::Read;
 use semihosting::process::exit;
+use {cortex_m as _, defmt_semihosting as _};
 
 /// Painting the stack takes longer than most predictions, so one coat serves this many.
 const BATCH: usize = 16;
@@ -27,6 +27,14 @@ mod machine {
 
     unsafe extern "C" {
         fn model_entry(x: *const Buffer, out: *mut Buffer) -> i32;
+    }
+
+    /// The runtime does this itself only where the ABI is hard-float.
+    #[cfg(feature = "fpu")]
+    pub fn enable_fpu() {
+        const FULL_ACCESS: u32 = 0xF << 20;
+        unsafe { (*cortex_m::peripheral::SCB::PTR).cpacr.write(FULL_ACCESS) };
+        cortex_m::asm::isb();
     }
 
     /// Answers the queries, and gives the deepest that the stack went under the model.
@@ -53,6 +61,8 @@ mod machine {
 
 #[entry]
 fn main() -> ! {
+    #[cfg(feature = "fpu")]
+    machine::enable_fpu();
     let (Ok(mut file), mut header) = (semihosting::fs::File::open(c"queries.bin"), [[0; 4]; 3]) else {
         defmt::panic!("the queries cannot be opened");
     };

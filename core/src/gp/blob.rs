@@ -1,18 +1,6 @@
 //! A posterior in binary form, read in place: one unit's calibration for firmware that every unit shares.
 //!
-//! All fields are little-endian. The blob must start on a multiple of [`ALIGNMENT`].
-//!
-//! | offset | bytes | field |
-//! |---|---|---|
-//! | 0 | 4 | `KRGB` |
-//! | 4 | 4 | CRC-32 (as in zip) of everything from offset 8 to the end |
-//! | 8 | 4 | format version |
-//! | 12 | 4 | size of the whole blob |
-//! | 16 | 4 | fingerprint of the model and the number formats that it was made for |
-//! | 20 | 4 | number of points |
-//! | 24 | 4 | flags: 1 if it adds to the golden model's mean, 2 if it has a factor |
-//! | 28 | 36 | label, in UTF-8, ended and padded by zeros |
-//! | 64 | | each output's intercept and slopes, then the points, the weights and the [factor](super::factor) |
+//! `docs/formats.md` gives the layout.
 
 use super::{Output, Posterior, Prediction, factor};
 use crate::field::Field;

@@ -13,7 +13,6 @@ use crate::number::Float;
 use crate::vector::{Shape, dot};
 use crate::{Error, Range, Result};
 
-
 /// An exact GP over borrowed [`Storage`], which takes readings one at a time.
 ///
 /// Each reading extends a Cholesky factor in place, in O(n²). `PAIRS` is the capacity in pairs,
@@ -76,7 +75,11 @@ where
             output,
             readings,
             points: points.as_flattened_mut(),
-            whitened, weights, factor, sharpness: T::ZERO };
+            whitened,
+            weights,
+            factor,
+            sharpness: T::ZERO,
+        };
         gp.clear();
         Ok(gp)
     }
@@ -192,7 +195,9 @@ where
         // A surprising reading makes the mean steeper than the prior expects, so its input counts for more.
         let tightest = if usual_noise > T::ZERO { pivot.clip(T::ZERO, usual_noise.square()) } else { pivot };
         let sharpness = self.kernel.diagonal::<T>(&query.point) / tightest;
-        if !(rounding::spares_variance(sharpness) && rounding::spares_input(&self.kernel, x, &query.point, tightest / (T::of(1.0) + surprise))) {
+        if !(rounding::spares_variance(sharpness)
+            && rounding::spares_input(&self.kernel, x, &query.point, tightest / (T::of(1.0) + surprise)))
+        {
             return Err(Error::Imprecise { point: row });
         }
         self.sharpness = sharpness.clip(self.sharpness, T::of(f64::INFINITY));
@@ -237,6 +242,10 @@ where
             let pair = self.points.get(row / 2 * Self::WIDTH..).unwrap_or_default();
             spread = spread + weight * self.kernel.diagonal::<T>(&load::<K, T>(&like, pair, row)) * weight;
         }
-        if rounding::spares_mean(spread, self.sharpness) { Ok(()) } else { Err(Error::Imprecise { point: self.len() - 1 }) }
+        if rounding::spares_mean(spread, self.sharpness) {
+            Ok(())
+        } else {
+            Err(Error::Imprecise { point: self.len() - 1 })
+        }
     }
 }

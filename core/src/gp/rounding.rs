@@ -23,7 +23,12 @@ pub fn spares_mean<T: Float>(spread: T, sharpness: T) -> bool {
 
 /// Far from zero, as with a timestamp, the last bit of an input can be a real distance to the kernel. The
 /// kernel is asked how much the function changes over many such bits, which it can still resolve.
-pub fn spares_input<T: Float, K: Kernel<Input = [T; D]>, const D: usize>(kernel: &K, x: &[T; D], point: &Point<K>, tightest: T) -> bool {
+pub fn spares_input<T: Float, K: Kernel<Input = [T; D]>, const D: usize>(
+    kernel: &K,
+    x: &[T; D],
+    point: &Point<K>,
+    tightest: T,
+) -> bool {
     const BITS: f64 = 256.0;
     let variance = kernel.diagonal::<T>(point);
     let allowed = (T::of((TOLERANCE * BITS) * (TOLERANCE * BITS)) * tightest).clip(T::ZERO, variance);

@@ -14,7 +14,7 @@ pub(super) const NEARLY_PARALLEL: f64 = 0.995;
 pub(super) fn direction<X: Vector, N: Number>(
     bias: N,
     weighted: &X::With<N>,
-    floor: f64,
+    floor: N,
 ) -> Result<<Direction<X> as Shape>::Of<N>> {
     let factor = normaliser((bias + dot(weighted, weighted)).finite()?, floor);
     Ok(((bias.sqrt() * factor, X::collect(each(weighted).map(|u: N| u * factor))), factor))
@@ -22,9 +22,8 @@ pub(super) fn direction<X: Vector, N: Number>(
 
 /// 1/√(floor + variance), which stays finite at zero.
 #[inline(always)]
-pub(super) fn normaliser<N: Number>(variance: N, floor: f64) -> N {
-    let norm = (N::of(floor) + variance).sqrt();
-    if floor > 0.0 { norm.recip() } else { norm.squarable().recip() }
+pub(super) fn normaliser<N: Number>(variance: N, floor: N) -> N {
+    (floor + variance + N::of(1e-37)).sqrt().recip()
 }
 
 /// A cosine, with 1 − |cos| to full relative precision. The type is public only because
@@ -47,7 +46,7 @@ impl<N: Number> Angle<N> {
     pub(super) fn between<X: Vector>(
         ((a_bias, a), a_factor): &<Direction<X> as Shape>::Of<N>,
         ((b_bias, b), b_factor): &<Direction<X> as Shape>::Of<N>,
-        floor: f64,
+        floor: N,
     ) -> Self {
         let cos = *a_bias * *b_bias + dot(a, b);
         Self::new(cos, || {
@@ -55,7 +54,7 @@ impl<N: Number> Angle<N> {
             let chord = sum(each(a).zip(each(b)).map(|(a, b): (N, N)| (a - sign * b).square()));
             chord
                 + squared_distance(&[*a_bias], &[sign * *b_bias])
-                + N::of(floor) * (a_factor.square() + b_factor.square())
+                + floor * (a_factor.square() + b_factor.square())
         })
     }
 

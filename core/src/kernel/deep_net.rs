@@ -46,7 +46,7 @@ impl<X: Input, L: Vector<Item: Activation>, const TANGENT: bool> Kernel for Wide
     type Shape = ((Direction<X>, X), (L, L));
 
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<Point<Self, N>> {
-        let (weight, bias, floor) = (N::lift(self.weight), N::lift(self.bias), L::Item::FLOOR);
+        let (weight, bias, floor) = (N::lift(self.weight), N::lift(self.bias), N::of(L::Item::FLOOR));
         let inputs = sum(each::<N>(x).map(|_| N::of(1.0)));
         let weighted = X::collect(each(x).map(|x: N| x * (weight / inputs).sqrt()));
         let mut variance = bias + dot(&weighted, &weighted);
@@ -66,7 +66,7 @@ impl<X: Input, L: Vector<Item: Activation>, const TANGENT: bool> Kernel for Wide
     }
 
     fn pair<N: Lift<X::Item>>(&self, (a, a_layers): &Point<Self, N>, (b, b_layers): &Point<Self, N>) -> N {
-        let (weight, bias, floor) = (N::lift(self.weight), N::lift(self.bias), L::Item::FLOOR);
+        let (weight, bias, floor) = (N::lift(self.weight), N::lift(self.bias), N::of(L::Item::FLOOR));
         let mut angle = Angle::between::<X>(&a.0, &b.0, floor);
         let mut factors = a.0.1 * b.0.1;
         let mut sigma = bias + dot(&a.1, &b.1);
@@ -79,7 +79,7 @@ impl<X: Input, L: Vector<Item: Activation>, const TANGENT: bool> Kernel for Wide
             theta = sigma + weight * slope * theta;
             factors = a_factor * b_factor;
             angle = Angle::new(sigma * factors, || {
-                N::of(floor) * (a_factor.square() + b_factor.square())
+                floor * (a_factor.square() + b_factor.square())
                     + bias * (a_factor - b_factor).square()
                     + weight
                         * ((a_size * a_factor - b_size * b_factor).square()

@@ -45,7 +45,7 @@ impl<X: Input> Kernel for Mlp<X> {
 
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<Point<Self, N>> {
-        direction::<X, N>(N::lift(self.bias), &weighted::<X, N>(each(x), &self.weight), 1.0)
+        direction::<X, N>(N::lift(self.bias), &weighted::<X, N>(each(x), &self.weight), N::of(1.0))
     }
 
     /// No cosine with a point exceeds the length of its direction, which is √(1 − factor²).
@@ -56,7 +56,7 @@ impl<X: Input> Kernel for Mlp<X> {
 
     #[inline(always)]
     fn pair<N: Lift<X::Item>>(&self, a: &Point<Self, N>, b: &Point<Self, N>) -> N {
-        Angle::between::<X>(a, b, 1.0).arcsine()
+        Angle::between::<X>(a, b, N::of(1.0)).arcsine()
     }
 
     #[inline(always)]

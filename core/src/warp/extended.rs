@@ -40,7 +40,8 @@ impl<T: Real, C: Curve<T>> Curve<T> for Extended<T, C> {
         let slope = || {
             let secant_to = |x: N| (self.curve.at(x).unwrap_or(N::of(f64::NAN)) - inside) / (x - nearest);
             let other_end = x.if_less(N::of(0.5) * (from + to), || to, || from);
-            let (local, mean) = (secant_to(nearest + N::of(1e-3) * (other_end - nearest)), secant_to(other_end));
+            let (local, mean) =
+                (secant_to(nearest + N::of(1e-3) * (other_end - nearest)), secant_to(other_end));
             // A curve that folds back may end no higher than it began.
             let least = zero.if_less(mean, || N::of(0.25) * mean, || N::of(1.0));
             least.if_less(local, || local, || least)

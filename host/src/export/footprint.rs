@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::{Error, Result};
 
 /// The most stack that a routine from outside the model takes: the firmware's own soft-float or `memcpy`.
-const ROUTINE_STACK: usize = 128;
+const ROUTINE_STACK: usize = 192;
 
 /// The size of a model's `mean` and `predict`, with all that they call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

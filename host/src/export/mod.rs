@@ -171,7 +171,7 @@ impl<'a> Export<'a> {
 
     /// Compiles the model for the chip. This takes cargo and the chip's Rust target.
     pub fn compile(&self) -> Result<Object> {
-        toolchain::compile(&self.options, &self.rust(), &c::bindings(self))
+        toolchain::compile(&self.options, self.precision(), &self.rust(), &c::bindings(self))
     }
 
     /// The C header and the static library.

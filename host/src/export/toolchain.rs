@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use include_dir::Dir;
 
-use super::{Chip, FloatAbi, Footprint, Options};
+use super::{Chip, FloatAbi, Footprint, Options, Precision};
 use crate::error::at;
 use crate::{Error, Result};
 
@@ -138,16 +138,18 @@ impl Project {
             .for_each(|(name, _)| _ = command.env_remove(name));
         command.env("CARGO_ENCODED_RUSTFLAGS", &self.flags).env("DEFMT_LOG", "info");
         command.args(["rustc", "--quiet", "--target", self.target, "--target-dir", "target"]).args(cargo);
-        self.run(command.args(self.fpu.then_some("--features=kriglet/fpu")).arg("--").args(rustc)).map(drop)
+        self.run(command.args(self.fpu.then_some("--features=fpu")).arg("--").args(rustc)).map(drop)
     }
 }
 
 /// Compiles a model to one object, in which only the C functions are global.
-pub fn compile(options: &Options, module: &str, bindings: &str) -> Result<Object> {
+pub fn compile(options: &Options, precision: Precision, module: &str, bindings: &str) -> Result<Object> {
     let project = Project::open(options.chip, options.float_abi)?;
     project.write("model.rs", module.as_bytes())?;
     project.write("lib.rs", bindings.as_bytes())?;
-    project.build("lib.rs", &["--lib", "--release"], &["--emit=obj=model.o,asm=model.s".into()])?;
+    let profile =
+        if precision == Precision::Single || options.chip == Chip::M7 { "release" } else { "small" };
+    project.build("lib.rs", &["--lib", "--profile", profile], &["--emit=obj=model.o,asm=model.s".into()])?;
 
     // Linked into an empty program, it brings in just what it needs.
     let functions = if options.mean_only { &["mean"][..] } else { &["mean", "predict"] };

@@ -72,7 +72,9 @@ impl<'a> Job<'a> {
             }
         }
         if used.is_empty() {
-            return Err(Error::Fit("every input column is constant, so there is nothing for the target to depend on".into()));
+            return Err(Error::Fit(
+                "every input column is constant, so there is nothing for the target to depend on".into(),
+            ));
         }
         let frame = Frame { columns: data.inputs.names().to_vec(), used };
         let batch = Batch::new(data, &frame)?;

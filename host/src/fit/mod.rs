@@ -160,7 +160,9 @@ pub(crate) fn fit(data: &Dataset, options: &Options) -> Result<Fitted> {
     options.points.map_or(Ok(()), |points| crate::limits::INDUCING_POINTS.check(points))?;
     let rows = data.inputs.len();
     if !options.fixed && rows < FEWEST_ROWS {
-        return Err(Error::Fit(format!("too few rows: a fit needs {FEWEST_ROWS} different ones and there are {rows}; --fixed needs only one")));
+        return Err(Error::Fit(format!(
+            "too few rows: a fit needs {FEWEST_ROWS} different ones and there are {rows}; --fixed needs only one"
+        )));
     }
     let job = Job::new(data, options)?;
     let mut summary = Summary { rows, notes: job.notes.clone(), ..Summary::default() };

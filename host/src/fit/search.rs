@@ -23,7 +23,9 @@ const PRICE: f64 = 2.0;
 const VALIDATED: usize = 3;
 const ROUNDS: usize = 5;
 
-const THOROUGH: Effort = Effort { evaluations: 1_000, tolerance: 1e-3 };
+fn thorough(rows: usize) -> Effort {
+    Effort { evaluations: 2_000, tolerance: 1e-6 * rows as f64 }
+}
 
 pub fn efforts(job: &Job, rows: usize) -> [Effort; 2] {
     let tolerance = 0.02 + 2e-4 * rows as f64;
@@ -66,13 +68,9 @@ fn descend(
 fn finish(job: &Job, mut fit: Fit, notes: &mut Vec<String>) -> Result<Fit> {
     let rows = job.batch.len();
     if job.points.is_none() && !job.compresses_itself() {
-        let evaluations = if rows > SEARCH_ROWS { 40 } else { THOROUGH.evaluations };
-        return job.descend(
-            &fit.learner,
-            &job.batch,
-            &fit.solution.at,
-            Effort { evaluations, tolerance: 1e-2 },
-        );
+        let effort =
+            if rows > SEARCH_ROWS / 2 { Effort { evaluations: 40, tolerance: 0.05 } } else { thorough(rows) };
+        return job.descend(&fit.learner, &job.batch, &fit.solution.at, effort);
     }
     if job.compresses_itself() {
         fit.solution.at.extend(inducing::greedy(job, &fit, MOST_POINTS, 0.02)?);
@@ -142,7 +140,7 @@ pub fn one(job: &Job, summary: &mut Summary) -> Result<Fit> {
         4
     });
     job.options.tell(Progress::Planned(1));
-    let fit = descend(job, &learner, &batch, count, None, THOROUGH)?;
+    let fit = descend(job, &learner, &batch, count, None, thorough(batch.len()))?;
     job.options.tell(Progress::Done("the kernel"));
     let mut wider = 1.0;
     if job.options.folds.is_some() || (job.options.cautious && batch.len() >= 2 * FOLDS) {
@@ -170,7 +168,7 @@ fn is_clear(evidence_gain: f64, held_out_gain: f64, error: f64) -> bool {
 /// as in Student's t. On top of that comes the overconfidence that held-out rows showed, trusted by their number.
 fn widening(job: &Job, overconfidence: f64) -> f64 {
     let rows = job.batch.len() as f64;
-    (rows + 3.0) / (rows - 2.0) * overconfidence.powf(rows / (rows + 30.0))
+    (1.0 + 4.0 / rows + (8.0 / rows).powi(2)) * overconfidence.powf(rows / (rows + 30.0))
 }
 
 pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
@@ -191,7 +189,7 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
             "there are too few rows to compare models, so this is a stationary one with wide error bars"
                 .into(),
         );
-        return Ok(baseline.inflated(widening(job, 1.0).powi(2)));
+        return Ok(baseline.inflated(widening(job, 1.0)));
     }
     if batch.len() < job.batch.len() {
         summary.notes.push(format!(
@@ -219,27 +217,17 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
         };
         let mut ranked: Vec<_> = next.par_iter().with_max_len(1).filter_map(screened).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        if std::env::var("KDEBUG").is_ok() {
-            for r in &ranked {
-                eprintln!("   {:8.1} {}", r.0, r.2.describe(job));
-            }
-        }
         // Small sets can afford to try everything again. Large ones keep the steps that showed promise.
         if batch.len() > 500 {
             steps = ranked.iter().filter(|ranked| ranked.0 > 0.0).map(|ranked| ranked.1).take(6).collect();
         }
         let before = leader;
-        ranked.retain(|ranked| ranked.0 > 0.0 && entrants.iter().all(|tried| tried.description != ranked.2.describe(job)));
+        ranked.retain(|ranked| {
+            ranked.0 > 0.0 && entrants.iter().all(|tried| tried.description != ranked.2.describe(job))
+        });
         for (gain, _, candidate, fit) in ranked.into_iter().take(VALIDATED) {
             let Ok(entrant) = Entrant::new(job, &plan, candidate.describe(job), fit, refit) else { continue };
             let (held_out_gain, error) = entrant.held_out.gain_over(&entrants[leader].held_out);
-            if std::env::var("KDEBUG").is_ok() {
-                eprintln!(
-                    "CV {gain:.1} {held_out_gain:.1} +- {error:.1} {} oc {:.2}",
-                    entrant.description,
-                    entrant.held_out.overconfidence()
-                );
-            }
             entrants.push(entrant);
             if is_clear(gain, held_out_gain, error) {
                 (leader, recipe) = (entrants.len() - 1, candidate);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use faer::{Mat, MatMut, MatRef};
 
 use super::{Learner, Prior};
-use crate::trace::{Machine, TILE, add_into, total};
+use crate::trace::{Machine, TILE, add_into, total, with_simd};
 use crate::{Error, Result};
 
 /// What a prior computes for each input. The columns are the kernel's point, its variance, the noise, and
@@ -59,6 +59,11 @@ impl Points {
             (y[(row, output)] - self.mean(output)[row]) / self.scale(output)[row]
         })
     }
+}
+
+#[inline(always)]
+fn add_signed(sum: &mut [f64], sign: f64, terms: &[f64]) {
+    sum.iter_mut().zip(terms).for_each(|(sum, term)| *sum += sign * term);
 }
 
 fn tiles(len: usize) -> impl Iterator<Item = Range<usize>> {
@@ -200,8 +205,9 @@ impl Learner {
         let (sides, below_diagonal) =
             ([rows, columns.as_ref().map_or(rows, |columns| columns.0)], columns.is_none());
         let mut machine = Machine::new(&self.pair.program);
-        let mut theta_lanes = vec![[0.0; TILE]; targets.partition_point(|&target| target < theta.len())];
-        pulp::Arch::new().dispatch(
+        let mut theta_lanes = vec![[0.0; TILE]; targets.partition_point(|&(target, _)| target < theta.len())];
+        with_simd(
+            pulp::Arch::new(),
             #[inline(always)]
             || {
                 sweep(
@@ -216,17 +222,18 @@ impl Learner {
                             seeds.col(column).try_as_col_major().expect("columns are contiguous").as_slice();
                         machine.input(width)[lanes.clone()].copy_from_slice(&seeds[span.clone()]);
                         machine.run(lanes.clone());
-                        for (output, &target) in targets.iter().enumerate() {
+                        for (output, &(target, sign)) in targets.iter().enumerate() {
                             let slopes = machine.output(output, lanes.clone());
                             match target.checked_sub(theta.len()) {
                                 None => add_into(&mut theta_lanes[output][lanes.clone()], slopes),
                                 Some(feature) if feature < width => {
                                     let adjoints =
                                         columns.as_mut().map_or(&mut *row_adjoints, |columns| columns.1);
-                                    adjoints.values[(column, feature)] += total(slopes);
+                                    adjoints.values[(column, feature)] += sign * total(slopes);
                                 }
-                                Some(feature) => add_into(
+                                Some(feature) => add_signed(
                                     &mut row_adjoints.values.col_as_slice_mut(feature - width)[span.clone()],
+                                    sign,
                                     slopes,
                                 ),
                             }
@@ -235,7 +242,10 @@ impl Learner {
                 );
             },
         );
-        targets.iter().zip(&theta_lanes).for_each(|(&target, lanes)| gradient[target] += total(lanes));
+        targets
+            .iter()
+            .zip(&theta_lanes)
+            .for_each(|(&(target, sign), lanes)| gradient[target] += sign * total(lanes));
     }
 
     /// Passes the gradient with respect to points back to θ, and returns the gradient with respect to `x`.
@@ -253,11 +263,13 @@ impl Learner {
             load(&mut machine, 0, x, &tile);
             load(&mut machine, x.ncols(), adjoints.values.as_ref(), &tile);
             machine.run(0..tile.len());
-            for (output, &target) in self.point.targets.iter().enumerate() {
+            for (output, &(target, sign)) in self.point.targets.iter().enumerate() {
                 let slopes = machine.output(output, 0..tile.len());
                 match target.checked_sub(theta.len()) {
-                    None => gradient[target] += total(slopes),
-                    Some(input) => by_input.col_as_slice_mut(input)[tile.clone()].copy_from_slice(slopes),
+                    None => gradient[target] += sign * total(slopes),
+                    Some(input) => {
+                        add_signed(&mut by_input.col_as_slice_mut(input)[tile.clone()], sign, slopes)
+                    }
                 }
             }
         }

@@ -94,10 +94,11 @@ pub struct Prior {
     pub(super) diagonal: Program,
 }
 
-/// Where each output of a gradient program belongs among the variables that were asked for.
+/// Where each output of a gradient program belongs among the variables that were asked for, and with which
+/// sign. Leaving the sign to the sum saves a pass over each tile for every difference.
 pub(super) struct Gradient {
     pub program: Program,
-    pub targets: Vec<usize>,
+    pub targets: Vec<(usize, f64)>,
 }
 
 impl Gradient {
@@ -105,8 +106,10 @@ impl Gradient {
         let (seeds, variables) = (Trace::inputs(outputs.len()), [uniform, varying].concat());
         let slopes =
             gradient(&outputs.iter().copied().zip(seeds.iter().copied()).collect::<Vec<_>>(), &variables);
-        let (targets, slopes): (Vec<_>, Vec<_>) =
-            slopes.into_iter().enumerate().filter_map(|(target, slope)| Some((target, slope?))).unzip();
+        let signed = |(target, slope): (usize, Option<Trace>)| {
+            Some(slope?.negated().map_or(((target, 1.0), slope?), |slope| ((target, -1.0), slope)))
+        };
+        let (targets, slopes): (Vec<_>, Vec<_>) = slopes.into_iter().enumerate().filter_map(signed).unzip();
         Self { program: Program::new(uniform, &[varying, &seeds].concat(), &slopes), targets }
     }
 }

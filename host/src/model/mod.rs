@@ -52,8 +52,11 @@ impl Model {
         let (rows, distinct) = (data.inputs.len(), (!options.fixed).then(|| data.without_copies()).flatten());
         let data = distinct.as_ref().unwrap_or(data);
         let locate = |error| data.inputs.locate(error);
-        let fit::Fitted { spec, frame, jitter, inducing, mut summary } = fit::fit(data, options).map_err(locate)?;
-        summary.notes.extend(distinct.as_ref().map(|_| format!("rows that are exact copies count once, which leaves {} of {rows}", summary.rows)));
+        let fit::Fitted { spec, frame, jitter, inducing, mut summary } =
+            fit::fit(data, options).map_err(locate)?;
+        summary.notes.extend(distinct.as_ref().map(|_| {
+            format!("rows that are exact copies count once, which leaves {} of {rows}", summary.rows)
+        }));
         let input = |(number, (name, column)): (usize, (&String, &Vec<f64>))| {
             let (Axis { low, high, .. }, used) =
                 (Axis::new(column.clone()), frame.used.iter().find(|used| used.0 == number));

@@ -179,8 +179,8 @@ impl Chart {
         };
         let outline = |points: &[[f64; 2]]| pixels(points, |x, y| format!("{x},{y} "));
         let legend = self.marks.iter().filter(|mark| !mark.0.is_empty()).scan(left, |at, mark| {
-            *at += 30.0 + 6.2 * mark.0.chars().count() as f64;
-            Some((*at - 30.0 - 6.2 * mark.0.chars().count() as f64, mark))
+            *at += 30.0 + 6.8 * mark.0.chars().count() as f64;
+            Some((*at - 30.0 - 6.8 * mark.0.chars().count() as f64, mark))
         });
         html! {
             svg xmlns="http://www.w3.org/2000/svg" viewBox={ "0 0 " (SIZE[0]) " " (SIZE[1]) } width=(SIZE[0]) role="img"

@@ -51,7 +51,9 @@ fn is_value(cell: &str) -> bool {
 /// How well a separator splits the sample into rows of values that agree on their width.
 fn fitness(text: &str, separator: u8) -> f64 {
     // A row that is past the limit counts as values, so that the limit is what gets reported.
-    let rows = records(text, separator).take(SAMPLE).map(|record| record.map_or(vec!["0".into()], |(_, cells)| cells));
+    let rows = records(text, separator)
+        .take(SAMPLE)
+        .map(|record| record.map_or(vec!["0".into()], |(_, cells)| cells));
     let rows: Vec<Vec<String>> = rows.filter(|cells| !is_comment(cells)).collect();
     // A value torn apart, or two left joined, shows as text with a separator and a digit in it.
     let torn = |cell: &&String| {
@@ -102,9 +104,14 @@ pub fn split(text: &str, source: &str) -> Result<Table> {
             numeric.iter().any(|&column| cells.get(column).is_some_and(|cell| kind(cell) == Kind::Text));
         !is_comment(cells) && !counts_columns && !has_text && cells.iter().any(|cell| is_value(cell))
     };
-    let mut first = sample.iter().position(|(_, cells)| is_data(cells)).ok_or_else(|| fail("there are no rows of numbers"))?;
+    let mut first = sample
+        .iter()
+        .position(|(_, cells)| is_data(cells))
+        .ok_or_else(|| fail("there are no rows of numbers"))?;
     // Under a header, a row that has both values and text is data with a slip in it.
-    let is_words = |cells: &[String]| cells.len() >= width && !is_comment(cells) && !cells.iter().any(|cell| is_value(cell));
+    let is_words = |cells: &[String]| {
+        cells.len() >= width && !is_comment(cells) && !cells.iter().any(|cell| is_value(cell))
+    };
     if let Some(words) = sample[..first].iter().rposition(|(_, cells)| is_words(cells)) {
         let is_slip = |cells: &[String]| cells.len() == sample[words].1.len() && !is_comment(cells);
         first -= sample[words + 1..first].iter().rev().take_while(|(_, cells)| is_slip(cells)).count();

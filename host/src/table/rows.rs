@@ -178,7 +178,9 @@ impl Dataset {
     /// The readings without rows that are copies of others, if there are any. Real repeats differ by their
     /// noise, so where almost none do, the repeats are copies and would pass for proof that there is no noise.
     pub(crate) fn without_copies(&self) -> Option<Self> {
-        let key = |rows: &Rows, row: usize| rows.columns.iter().map(|column| column[row].to_bits()).collect::<Vec<_>>();
+        let key = |rows: &Rows, row: usize| {
+            rows.columns.iter().map(|column| column[row].to_bits()).collect::<Vec<_>>()
+        };
         let (mut firsts, mut kept, mut copies, mut repeats) = (HashMap::new(), Vec::new(), 0, 0);
         for row in 0..self.inputs.len() {
             let first = *firsts.entry(key(&self.inputs, row)).or_insert(row);

@@ -64,20 +64,13 @@ impl Chunk {
     /// 2ˣ, flushed to zero below 2^`least`.
     #[inline(always)]
     fn exp2_down_to(self, least: f64) -> Self {
-        let rounded = self + Self::of(ROUNDER);
-        let fraction = (self - (rounded - Self::of(ROUNDER))).polynomial(&EXP2);
-        let power = fraction.zip(rounded, |fraction, whole| {
-            f64::from_bits(fraction.to_bits().wrapping_add(whole.to_bits() << 52))
-        });
-        power.zip(self, move |power, x| {
-            if x < least {
-                0.0
-            } else if x < 1023.0 {
-                power
-            } else {
-                x * f64::INFINITY
-            }
-        })
+        // At these two ends the exponent's bits spell zero and infinity.
+        let x = self
+            .map(move |x| if x < least { -1023.0 } else { x })
+            .map(|x| if x > 1024.0 { 1024.0 } else { x });
+        let rounded = x + Self::of(ROUNDER + 1023.0);
+        let fraction = x - (rounded - Self::of(ROUNDER + 1023.0));
+        fraction.polynomial(&EXP2) * rounded.map(|biased| f64::from_bits(biased.to_bits() << 52))
     }
 }
 

@@ -72,6 +72,14 @@ pub fn take_guards() -> Vec<Guard> {
 }
 
 impl Trace {
+    /// x if this is −x.
+    pub fn negated(self) -> Option<Self> {
+        GRAPH.with_borrow(|graph| match &graph.nodes[self.id].0 {
+            Node::Apply(Op::Neg, arguments) => Some(graph.nodes[arguments[0]].1),
+            _ => None,
+        })
+    }
+
     /// A learned value, which starts at `start`.
     pub fn parameter(start: f64) -> Self {
         Self::intern(Node::Variable, start, Source::Parameters)

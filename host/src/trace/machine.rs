@@ -90,7 +90,8 @@ impl<'p> Machine<'p> {
     pub fn run(&mut self, lanes: Range<usize>) {
         let chunks = lanes.start / LANES..lanes.end.div_ceil(LANES);
         let (steps, memory) = (&self.steps[..], &mut self.memory[..]);
-        self.simd.dispatch(
+        with_simd(
+            self.simd,
             #[inline(always)]
             move || {
                 for step in steps {
@@ -102,7 +103,7 @@ impl<'p> Machine<'p> {
                             }
                         };
                     }
-                    loops!(Add Sub Mul Div Neg MulAdd SquaredDifferenceAdd IfLess Abs Sqrt Recip Exp2 Exp2Neg Log2
+                    loops!(Add Sub Mul Div Neg MulAdd MulMul SquaredDifferenceAdd IfLess Abs Sqrt Recip Exp2 Exp2Neg Log2
                         SinTurns CosTurns Arcsine Erfc Squarable);
                 }
             },
@@ -116,6 +117,22 @@ fn sweep(op: Op, &Step { result, arguments, .. }: &Step, chunks: Range<usize>, m
         let load = |argument: usize| memory[arguments[argument].start + (chunk & arguments[argument].mask)];
         memory[result.start + chunk] = op.apply(load);
     }
+}
+
+/// Compiles `work`, and all that is inlined into it, once for each instruction set. pulp takes a closure
+/// directly too, but calls it through a shim that is not inlined, and the work then misses out.
+#[inline(always)]
+pub fn with_simd(simd: pulp::Arch, work: impl FnMut()) {
+    struct Work<F>(F);
+    impl<F: FnMut()> pulp::WithSimd for Work<F> {
+        type Output = ();
+
+        #[inline(always)]
+        fn with_simd<S: pulp::Simd>(mut self, _: S) {
+            self.0();
+        }
+    }
+    simd.dispatch(Work(work));
 }
 
 /// sum += terms, lane by lane.

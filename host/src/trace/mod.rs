@@ -13,6 +13,6 @@ mod program;
 mod reverse;
 
 pub use graph::{Trace, record, take_guards};
-pub use machine::{Machine, TILE, add_into, total};
+pub use machine::{Machine, TILE, add_into, total, with_simd};
 pub use program::Program;
 pub use reverse::gradient;

@@ -11,6 +11,8 @@ pub enum Op {
     Neg,
     /// a·b + c, rounded twice, as the chip does it.
     MulAdd,
+    /// a·b·c.
+    MulMul,
     /// (a − b)² + c.
     SquaredDifferenceAdd,
     /// c where a < b, and otherwise d.
@@ -40,6 +42,7 @@ impl Op {
             Self::Div => a / argument(1),
             Self::Neg => -a,
             Self::MulAdd => a * argument(1) + argument(2),
+            Self::MulMul => a * argument(1) * argument(2),
             Self::SquaredDifferenceAdd => (a - argument(1)).square() + argument(2),
             Self::IfLess => {
                 let (less, otherwise) = (argument(2), argument(3));

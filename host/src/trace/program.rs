@@ -118,23 +118,33 @@ fn count_uses(nodes: &[Node], outputs: &[Trace]) -> Vec<usize> {
     uses
 }
 
-/// Folds a product into the one sum that uses it. Each step saved is a pass over the tile saved.
+/// Folds a negation or a product into the one operation that uses it. Each step saved is a pass over the tile
+/// saved. It goes backwards, so that a product is offered to a sum before it takes in a product of its own.
 fn fuse(nodes: &mut [Node], uses: &[usize]) {
-    for id in 0..nodes.len() {
-        let binary = |id: Id, wanted: Op| match &nodes[id] {
-            Node::Apply(op, arguments) if *op == wanted => Some((arguments[0], arguments[1])),
+    let mut taken = vec![false; nodes.len()];
+    for id in (0..nodes.len()).rev() {
+        let arguments = |id: Id, wanted: Op| match &nodes[id] {
+            Node::Apply(op, arguments) if *op == wanted => {
+                Some((arguments[0], arguments[arguments.len() - 1]))
+            }
             _ => None,
         };
-        let Some((left, right)) = binary(id, Op::Add) else { continue };
-        let fused = [(right, left), (left, right)].into_iter().find_map(|(product, rest)| {
-            let (a, b) = binary(product, Op::Mul).filter(|_| uses[product] == 1)?;
-            Some(match binary(a, Op::Sub).filter(|_| a == b && uses[a] == 2) {
+        let (sum, product) = (arguments(id, Op::Add), arguments(id, Op::Mul));
+        let Some((left, right)) = sum.or(product).filter(|_| !taken[id]) else { continue };
+        let fused = [(right, left), (left, right)].into_iter().find_map(|(inner, rest)| {
+            if let (Some(_), Some((negated, _))) = (sum, arguments(inner, Op::Neg)) {
+                return Some((inner, Node::Apply(Op::Sub, vec![rest, negated])));
+            }
+            let (a, b) = arguments(inner, Op::Mul).filter(|_| uses[inner] == 1)?;
+            let node = match arguments(a, Op::Sub).filter(|_| a == b && uses[a] == 2) {
+                _ if sum.is_none() => Node::Apply(Op::MulMul, vec![a, b, rest]),
                 Some((x, y)) => Node::Apply(Op::SquaredDifferenceAdd, vec![x, y, rest]),
                 None => Node::Apply(Op::MulAdd, vec![a, b, rest]),
-            })
+            };
+            Some((inner, node))
         });
-        if let Some(fused) = fused {
-            nodes[id] = fused;
+        if let Some((inner, fused)) = fused {
+            (nodes[id], taken[inner]) = (fused, true);
         }
     }
 }

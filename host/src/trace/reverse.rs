@@ -56,7 +56,7 @@ fn pull_back(op: Op, arguments: &[Trace], result: Trace, g: Trace) -> Vec<Option
             ];
         }
         Op::Abs => vec![a.if_less(zero, || -g, || g)],
-        Op::Sqrt => vec![over(Trace::of(0.5) * g, result)],
+        Op::Sqrt => vec![over(g, result + result)],
         Op::Recip => vec![-(g * result) * result],
         Op::Exp2 => vec![g * result * Trace::of(LN_2)],
         Op::Exp2Neg => vec![g * result * Trace::of(-LN_2)],
@@ -67,7 +67,7 @@ fn pull_back(op: Op, arguments: &[Trace], result: Trace, g: Trace) -> Vec<Option
         Op::Arcsine => vec![over(g * Trace::of(FRAC_2_PI), (b() * (Trace::of(2.0) - b())).sqrt())],
         Op::Erfc => vec![g * Trace::of(-FRAC_2_SQRT_PI) * (-a.square()).exp()],
         Op::Squarable => vec![zero.if_less((result - a).abs(), || zero, || g)],
-        Op::MulAdd | Op::SquaredDifferenceAdd => unreachable!("only programs fuse operations"),
+        Op::MulAdd | Op::MulMul | Op::SquaredDifferenceAdd => unreachable!("only programs fuse operations"),
     };
     shares.into_iter().map(Some).collect()
 }

@@ -48,7 +48,8 @@ fn every_entry_is_in_the_suite_and_in_the_guide() {
 #[test]
 fn every_entry_is_learned_saved_and_typed_back() {
     for kernel in fitted_kernels() {
-        let (model, data) = (model_of(&kernel), readings_for(&kernel, 22));
+        let model = model_of(&kernel);
+        let data = model.readings();
         let reloaded = Model::from_json(&model.to_json()).unwrap();
         assert_eq!(reloaded.to_json(), model.to_json(), "{kernel}");
         assert_eq!(predict(&reloaded, data.inputs()), predict(&model, data.inputs()), "{kernel}");

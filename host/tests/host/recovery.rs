@@ -18,7 +18,11 @@ fn beats_stationary(
     let (training, fresh) = (synthetic(150, inputs, 1, &truth), synthetic(2000, inputs, 2, &truth));
     let (model, stationary) = (fit(&training, options), fit(&training, &with_kernel("matern52")));
     let (ours, theirs) = (score(&model, &fresh), score(&stationary, &fresh));
-    assert!(ours.nlpd < theirs.nlpd - by && ours.coverage > 0.88, "{}: {ours:?} against {theirs:?}", model.kernel());
+    assert!(
+        ours.nlpd < theirs.nlpd - by && ours.coverage > 0.88,
+        "{}: {ours:?} against {theirs:?}",
+        model.kernel()
+    );
     model
 }
 

@@ -25,29 +25,68 @@ fn exercise(kernel: impl Kernel<Input = [f32; 2]>, storage: &mut Storage) -> Res
     gp.observe_with_noise(&[any(), any()], any(), any())?;
     black_box((gp.mean(&[any(), any()])?, gp.predict(&[any(), any()])?, gp.log_marginal_likelihood()));
     let (mut rng, mut scratch, mut values) = (Xoshiro128PlusPlus::seed_from_u64(1), [0.0; 200], [0.0; 3]);
-    gp.posterior().sample(black_box(&[[any(); 2]; 3]), &mut rng, black_box(&mut scratch), black_box(&mut values))
+    gp.posterior().sample(
+        black_box(&[[any(); 2]; 3]),
+        &mut rng,
+        black_box(&mut scratch),
+        black_box(&mut values),
+    )
 }
 
 fn every_kernel(storage: &mut Storage) -> Result {
     let (two, index) = (|| [any(), any()], || black_box(0));
     let rbf = || kernel::Rbf::new(two());
     let dense = || warp::Dense::new([two(), two()], two());
-    exercise(kernel::Constant::new(any())? * rbf()? + kernel::Matern12::new(two())? * kernel::Matern32::new(two())?, storage)?;
-    exercise(kernel::RationalQuadratic::new(two(), any())? + kernel::Periodic::new(two(), two())? + kernel::Fbm::new(any())?, storage)?;
-    exercise(kernel::Linear::new(any(), two(), two())? + kernel::Polynomial::new(black_box(3), any(), two())? + kernel::Mlp::new(two(), any())?, storage)?;
+    exercise(
+        kernel::Constant::new(any())? * rbf()?
+            + kernel::Matern12::new(two())? * kernel::Matern32::new(two())?,
+        storage,
+    )?;
+    exercise(
+        kernel::RationalQuadratic::new(two(), any())?
+            + kernel::Periodic::new(two(), two())?
+            + kernel::Fbm::new(any())?,
+        storage,
+    )?;
+    exercise(
+        kernel::Linear::new(any(), two(), two())?
+            + kernel::Polynomial::new(black_box(3), any(), two())?
+            + kernel::Mlp::new(two(), any())?,
+        storage,
+    )?;
     exercise(kernel::DeepNet::new([kernel::Relu; 2], any(), any())?, storage)?;
     exercise(kernel::NeuralTangent::new([kernel::Erf; 2], any(), any())?, storage)?;
     let knots = field::Knots::new([0.0, any()], two(), index())?;
     let steps = field::Steps::new([any()], two(), index())?;
     let cone = field::Held::new(field::Cone::new(any(), two(), two())?, two(), two())?;
-    exercise(kernel::Gibbs::with_base(cone, base::Matern52)? + kernel::GibbsPerInput::new(([knots], [steps]), base::Rbf)?, storage)?;
+    exercise(
+        kernel::Gibbs::with_base(cone, base::Matern52)?
+            + kernel::GibbsPerInput::new(([knots], [steps]), base::Rbf)?,
+        storage,
+    )?;
     let latent = warp::GpLayer::new(rbf()?, [two(), two()], warp::Dense::new([two()], [any()])?)?;
-    exercise(kernel::Scaled::new(kernel::Warped::new(rbf()?, warp::Net(dense()?, dense()?))?, field::Exp(latent))?, storage)?;
-    exercise(kernel::LocallyStationary::new(rbf()?, envelope::Exponentials::new(two(), [two(), two()])?), storage)?;
+    exercise(
+        kernel::Scaled::new(kernel::Warped::new(rbf()?, warp::Net(dense()?, dense()?))?, field::Exp(latent))?,
+        storage,
+    )?;
+    exercise(
+        kernel::LocallyStationary::new(rbf()?, envelope::Exponentials::new(two(), [two(), two()])?),
+        storage,
+    )?;
     let curves = ([warp::Extended::new(warp::BetaCdf::new(any(), any())?, 0.1, any())?], [warp::Probit]);
-    exercise(kernel::Warped::new(kernel::Warped::new(rbf()?, curves)?, ([warp::BoxCox::new(any())?], [warp::Kumaraswamy::new(any(), any())?]))?, storage)?;
-    let line = || kernel::Warped::new(kernel::Matern52::new([any()])?, [warp::Sinusoidal::new(any(), any())?]);
-    exercise(kernel::MultiFidelity::new(line()?, line()?, any(), index())? + kernel::On::new(line()?, [index()])?, storage)
+    exercise(
+        kernel::Warped::new(
+            kernel::Warped::new(rbf()?, curves)?,
+            ([warp::BoxCox::new(any())?], [warp::Kumaraswamy::new(any(), any())?]),
+        )?,
+        storage,
+    )?;
+    let line =
+        || kernel::Warped::new(kernel::Matern52::new([any()])?, [warp::Sinusoidal::new(any(), any())?]);
+    exercise(
+        kernel::MultiFidelity::new(line()?, line()?, any(), index())? + kernel::On::new(line()?, [index()])?,
+        storage,
+    )
 }
 
 #[cortex_m_rt::entry]

@@ -4,9 +4,14 @@
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
-    if semihosting::sys::arm_compat::sys_open(c"queries.bin", semihosting::sys::arm_compat::OpenMode::RDONLY_BINARY)
-        .is_ok_and(|file| semihosting::sys::arm_compat::sys_flen(semihosting::fd::AsFd::as_fd(&file)).is_ok_and(|bytes| bytes > 0))
-    {
+    if semihosting::sys::arm_compat::sys_open(
+        c"queries.bin",
+        semihosting::sys::arm_compat::OpenMode::RDONLY_BINARY,
+    )
+    .is_ok_and(|file| {
+        semihosting::sys::arm_compat::sys_flen(semihosting::fd::AsFd::as_fd(&file))
+            .is_ok_and(|bytes| bytes > 0)
+    }) {
         cortex_m::asm::udf()
     }
     loop {
