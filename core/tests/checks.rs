@@ -161,7 +161,7 @@ checks! {
         let at = |x| kernel.covariance(&x, &[1.0f32, 0.5]);
         assert_eq!(at([0.0, 0.5]), Err(Error::OutsideDomain { of: "box_cox", domain: Range::Positive }));
         assert_eq!(at([1.0, 1.0]), Err(Error::OutsideDomain { of: "probit", domain: Range::OpenUnit }));
-        assert_near(at([4.0, 0.841_344_75]).unwrap(), libm::exp(-2.5), 1e-6);
+        assert_near(at([4.0, 0.841_344_8]).unwrap(), libm::exp(-2.5), 1e-6);
     }
 
     fn closures_serve_as_fields_warps_and_envelopes() {

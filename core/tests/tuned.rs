@@ -50,6 +50,14 @@ fn exp2_is_within_two_ulp() {
 }
 
 #[test]
+fn exp2_in_double_precision_is_within_two_ulp() {
+    for x in both_signs(1e-9, 1021.0).map(|x| f64::from(x) * 1.000_000_001) {
+        assert!(Number::exp2(x).to_bits().abs_diff(libm::exp2(x).to_bits()) <= 2, "{x}");
+    }
+    assert_eq!([0.0, -1e9, 1e9].map(<f64 as Number>::exp2), [1.0, 0.0, f64::INFINITY]);
+}
+
+#[test]
 fn log2_is_within_three_ulp() {
     assert_within(3.0, floats(f32::MIN_POSITIVE, f32::MAX).chain(floats(0.5, 2.0)), Number::log2, libm::log2);
     assert_eq!([0.0, -1.0, 1.0].map(<f32 as Number>::log2), [-126.0, -126.0, 0.0]);

@@ -203,7 +203,7 @@ where
         self.sharpness = sharpness.clip(self.sharpness, T::of(f64::INFINITY));
 
         self.readings.push(Reading { x: *x, y }).map_err(|_| Error::Full)?;
-        if row % 4 == 0 {
+        if row.is_multiple_of(4) {
             let block = factor::len(row / 4)..factor::len(row / 4 + 1);
             self.factor.get_mut(block).unwrap_or_default().fill(T::ZERO);
         }

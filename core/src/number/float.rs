@@ -1,6 +1,6 @@
-//! The primitives for `f32`, which are tuned, and for `f64`, which are libm's.
+//! The primitives for `f32`, which are tuned, and for `f64`, which are mostly libm's.
 
-use core::f64::consts::{FRAC_2_PI, TAU};
+use core::f64::consts::{FRAC_2_PI, LN_2, TAU};
 
 use super::{Lanes, Lift, Number, Real, tuned};
 use crate::{Error, Range, Result};
@@ -16,6 +16,27 @@ pub trait Float: Real + Into<f64> + bytemuck::Pod + Send + Sync + 'static {
     /// [`Number::arcsine`] in lanes, which has its own tuning.
     #[doc(hidden)]
     fn arcsines(x: Lanes<Self>, gap: Lanes<Self>) -> Lanes<Self>;
+}
+
+/// The series of 2ˣ, which is complete for |x| ≤ ½.
+#[doc(hidden)]
+pub const EXP2_SERIES: [f64; 14] = {
+    let (mut terms, mut power) = ([1.0; 14], 1);
+    while power < terms.len() {
+        terms[power] = terms[power - 1] * LN_2 / power as f64;
+        power += 1;
+    }
+    terms
+};
+
+/// 2ˣ within 2 ulp, from 2⁻¹⁰²² up to 2¹⁰²³. libm's needs a division, and with it 2 KiB more of a chip's flash.
+#[inline(never)]
+fn exp2_double(x: f64) -> f64 {
+    // Adding this leaves the biased exponent in the low bits. At the two ends they spell zero and infinity.
+    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64 + 1023.0;
+    let x = x.clip(-1023.0, 1024.0);
+    let (rounded, fraction) = (x + ROUNDER, x - ((x + ROUNDER) - ROUNDER));
+    EXP2_SERIES.iter().rfold(0.0, |sum, term| term + fraction * sum) * f64::from_bits(rounded.to_bits() << 52)
 }
 
 macro_rules! float {
@@ -110,7 +131,7 @@ float! {
     f64, squarable = 1e-150..=1e150,
     arcsines = |Lanes([a, b]): Lanes<f64>, Lanes([c, d])| Lanes([a.arcsine(c), b.arcsine(d)]),
     fn sqrt(self) -> Self { libm::sqrt(self.abs()) }
-    fn exp2(self) -> Self { libm::exp(self * core::f64::consts::LN_2) }
+    fn exp2(self) -> Self { exp2_double(self) }
     fn exp2_neg(self) -> Self { Number::exp2(-self) }
     fn log2(self) -> Self { libm::log2(self.clip(f64::MIN_POSITIVE, f64::INFINITY)) }
     fn sin_turns(self) -> Self { libm::sin(TAU * (self - libm::round(self))) }

@@ -12,7 +12,7 @@ use core::f64::consts::{LN_2, LOG2_E};
 use core::fmt::Debug;
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
-pub use float::Float;
+pub use float::{EXP2_SERIES, Float};
 pub use lanes::Lanes;
 
 use crate::{Error, Range, Result};

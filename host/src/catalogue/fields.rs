@@ -79,7 +79,9 @@ fn bowl<const POINTED: bool>(call: &mut Call, path: &'static str) -> Made {
         };
         Guess::positive(scope.unit / scope.length(input).powi(if POINTED { 1 } else { 2 }), belief)
     })?;
-    let center = call.per_input("center", |scope, input| scope.place(input, Belief::PLACE).or(0.0))?;
+    let center = call.per_input("center", |scope, input| {
+        scope.place(input, Belief { kinked: POINTED, ..Belief::PLACE }).or(0.0)
+    })?;
     Ok((AnyField::new(field::Bowl::<_, POINTED>::new(a, b, center)?), call.code_on_input(path)))
 }
 
@@ -116,7 +118,14 @@ fn places(call: &mut Call, parameter: &str, along: usize, usual: Vec<f64>, stepw
         };
         let (low, high) =
             (towards(starts[..index].last(), axis.low), towards(starts.get(index + 1), axis.high));
-        let belief = Belief { low, high, stepwise, regularised: !stepwise, ..Belief::shape(0.0, 0.5, 0.0) };
+        let belief = Belief {
+            low,
+            high,
+            stepwise,
+            kinked: !stepwise,
+            regularised: !stepwise,
+            ..Belief::shape(0.0, 0.5, 0.0)
+        };
         Guess::real(Trace::of(starts[index]), axis.std, belief).less(origin)
     })
 }

@@ -37,12 +37,23 @@ pub struct Belief {
     pub per_log_scale: f64,
     /// Whether the likelihood jumps as it moves, so that it must be scanned.
     pub stepwise: bool,
+    /// Whether the likelihood has corners along it, which stall a descent for every other coordinate too.
+    pub kinked: bool,
 }
 
 impl Belief {
     /// The logarithm of a size, which the data can be left to settle.
     pub const fn size(usual: f64, low: f64, high: f64) -> Self {
-        Self { usual, low, high, spread: 3.0, regularised: false, per_log_scale: 0.0, stepwise: false }
+        Self {
+            usual,
+            low,
+            high,
+            spread: 3.0,
+            regularised: false,
+            per_log_scale: 0.0,
+            stepwise: false,
+            kinked: false,
+        }
     }
 
     /// A departure from a stationary model, which is held back unless the data insists.

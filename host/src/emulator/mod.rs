@@ -111,8 +111,11 @@ fn encode(export: &Export, rows: &[Vec<f64>]) -> Vec<u8> {
     sizes.into_iter().flat_map(|size| (size as u32).to_le_bytes()).chain(bytes).collect()
 }
 
-/// The status and the predictions in a log line, `answer STATUS [BYTE, …]`.
-fn decode(export: &Export, line: &str) -> Option<(i32, Vec<Prediction<f64>>)> {
+/// What the C function returned, and what it wrote.
+type Reply = (i32, Vec<Prediction<f64>>);
+
+/// The reply in a log line, `answer STATUS [BYTE, …]`.
+fn decode(export: &Export, line: &str) -> Option<Reply> {
     let (status, bytes) = line.strip_prefix("answer ")?.split_once(' ')?;
     let bytes: Vec<u8> = serde_json::from_str(bytes).ok()?;
     let values: Vec<f64> = match export.precision() {
@@ -173,25 +176,24 @@ pub fn run(export: &Export, queries: &Rows, timeout: Duration) -> Result<Run> {
             rows.len()
         )));
     }
-    let compare =
-        |(row, ((status, chip), host)): (usize, ((i32, Vec<Prediction<f64>>), Vec<Prediction<f64>>))| {
-            let error = chip
-                .iter()
-                .zip(&host)
-                .map(|(chip, host)| disagreement(chip, host, mean_only))
-                .fold(0.0, f64::max);
-            let promised = rows[row]
-                .iter()
-                .zip(model.inputs())
-                .all(|(x, input)| (2.0 * input.low - input.high..=2.0 * input.high - input.low).contains(x));
-            match status {
-                0.. => Ok(Compared { chip, host, outside: status == 1, error, promised }),
-                _ => Err(Error::Firmware(format!(
-                    "the chip refused a query, with status {status}: {}",
-                    refused(row, kriglet::Error::NonFinite)
-                ))),
-            }
-        };
+    let compare = |(row, ((status, chip), host)): (usize, (Reply, Vec<Prediction<f64>>))| {
+        let error = chip
+            .iter()
+            .zip(&host)
+            .map(|(chip, host)| disagreement(chip, host, mean_only))
+            .fold(0.0, f64::max);
+        let promised = rows[row]
+            .iter()
+            .zip(model.inputs())
+            .all(|(x, input)| (2.0 * input.low - input.high..=2.0 * input.high - input.low).contains(x));
+        match status {
+            0.. => Ok(Compared { chip, host, outside: status == 1, error, promised }),
+            _ => Err(Error::Firmware(format!(
+                "the chip refused a query, with status {status}: {}",
+                refused(row, kriglet::Error::NonFinite)
+            ))),
+        }
+    };
     let answers = chip.into_iter().zip(host).enumerate().map(compare).collect::<Result<_>>()?;
     let stack_bytes =
         log.iter().filter_map(|line| line.strip_prefix("stack ")?.parse().ok()).max().unwrap_or(0);

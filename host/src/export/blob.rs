@@ -72,7 +72,8 @@ pub fn encode(unit: &Model, golden: &Export, label: &str) -> Result<(Vec<u8>, f6
             for (answer, golden) in
                 answers.iter_mut().zip(if unit.is_on_top() { beneath(row)? } else { vec![] })
             {
-                answer.mean = with_float!(layout.precision, T => (<T as kriglet::number::Number>::of(answer.mean + golden.mean)).into());
+                // The interface rounds the sum as the chip does.
+                answer.mean += golden.mean;
             }
             Ok(answers)
         });

@@ -153,13 +153,20 @@ impl<'a> Job<'a> {
         start: &[f64],
         effort: Effort,
     ) -> Result<Fit> {
-        let (mut objective, bounds) =
+        let (mut objective, mut bounds) =
             (self.objective(learner, batch, start.len()), self.bounds(learner, start));
         let mut solution = optimise::minimise(&mut *objective, start, &bounds, effort)?;
         let stepwise: Vec<usize> =
             (0..learner.unknowns.len()).filter(|&index| learner.unknowns[index].belief.stepwise).collect();
         for &coordinate in stepwise.iter().chain(&stepwise) {
             solution = optimise::scan(&mut *objective, solution, coordinate, &bounds);
+            solution = optimise::minimise(&mut *objective, &solution.at, &bounds, effort)?;
+        }
+        if learner.unknowns.iter().any(|unknown| unknown.belief.kinked) {
+            for (index, _) in learner.unknowns.iter().enumerate().filter(|(_, unknown)| unknown.belief.kinked)
+            {
+                bounds.iter_mut().for_each(|bound| bound[index] = solution.at[index]);
+            }
             solution = optimise::minimise(&mut *objective, &solution.at, &bounds, effort)?;
         }
         Ok(Fit { learner: learner.clone(), solution })

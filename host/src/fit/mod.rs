@@ -56,8 +56,11 @@ pub struct Options {
     /// bars if held-out rows show them too narrow.
     pub cautious: bool,
     /// Told what the fit is working on.
-    pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    pub progress: Option<Listener>,
 }
+
+/// What hears of a fit's progress, from any thread.
+pub type Listener = Arc<dyn Fn(Progress) + Send + Sync>;
 
 /// A step of a search.
 #[derive(Clone, Copy, Debug)]

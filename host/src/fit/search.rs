@@ -168,7 +168,7 @@ fn is_clear(evidence_gain: f64, held_out_gain: f64, error: f64) -> bool {
 /// as in Student's t. On top of that comes the overconfidence that held-out rows showed, trusted by their number.
 fn widening(job: &Job, overconfidence: f64) -> f64 {
     let rows = job.batch.len() as f64;
-    (1.0 + 4.0 / rows + (8.0 / rows).powi(2)) * overconfidence.powf(rows / (rows + 30.0))
+    (1.0 + 4.0 / rows + (10.0 / rows).powi(2)) * overconfidence.powf(rows / (rows + 30.0))
 }
 
 pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {

@@ -1,9 +1,9 @@
 //! Sixteen doubles at once, written without branches so that the compiler turns them into SIMD.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use kriglet::number::Number;
+use kriglet::number::{EXP2_SERIES, Number};
 use kriglet::{Error, Range};
 
 pub const LANES: usize = 16;
@@ -28,8 +28,6 @@ macro_rules! series {
     }};
 }
 
-/// 2ˣ for |x| ≤ ½.
-const EXP2: [f64; 14] = series!(1.0, |k| LN_2 / k);
 /// log₂((1 + s)/(1 − s))/s in s², for |s| ≤ 0.172.
 const LOG2: [f64; 10] = series!(2.0 * LOG2_E, |k| (2.0 * k - 1.0) / (2.0 * k + 1.0));
 /// (2/π) asin(s)/s in s², for |s| ≤ ½.
@@ -70,7 +68,7 @@ impl Chunk {
             .map(|x| if x > 1024.0 { 1024.0 } else { x });
         let rounded = x + Self::of(ROUNDER + 1023.0);
         let fraction = x - (rounded - Self::of(ROUNDER + 1023.0));
-        fraction.polynomial(&EXP2) * rounded.map(|biased| f64::from_bits(biased.to_bits() << 52))
+        fraction.polynomial(&EXP2_SERIES) * rounded.map(|biased| f64::from_bits(biased.to_bits() << 52))
     }
 }
 

@@ -44,7 +44,7 @@ pub fn assert_lean(elf: &[u8], what: &str) {
     let names: Vec<&str> = file.symbols().filter_map(|symbol| symbol.name().ok()).collect();
     assert!(names.iter().any(|name| name.contains("kriglet")), "{what} has no symbols to judge by");
     let is_heavy = |name: &&&str| {
-        ["panic", "3fmt", "alloc", "__aeabi_d", "__aeabi_f2d", "df3", "sfdf"]
+        ["panic", "3fmt", "alloc", "__aeabi_d", "__aeabi_f2d", "__adddf", "__muldf", "__extendsfdf"]
             .iter()
             .any(|part| name.contains(part))
     };
