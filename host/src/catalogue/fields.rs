@@ -79,6 +79,11 @@ fn bowl<const POINTED: bool>(call: &mut Call, path: &'static str) -> Made {
         };
         Guess::positive(scope.unit / scope.length(input).powi(if POINTED { 1 } else { 2 }), belief)
     })?;
+    // Left free, the least value would shrink to nothing on top of a single odd reading.
+    for (input, &b) in b.0.iter().enumerate().filter(|(_, b)| call.scope.learning && b.value() > 0.0) {
+        let rise = b * Trace::of(call.scope.length(input).powi(if POINTED { 1 } else { 2 })) / a;
+        call.scope.unknowns.borrow_mut().hold_near_zero(rise.ln(), 1.5);
+    }
     let center = call.per_input("center", |scope, input| {
         scope.place(input, Belief { kinked: POINTED, ..Belief::PLACE }).or(0.0)
     })?;

@@ -51,9 +51,24 @@ pub fn strongest_period(input: &Axis, target: &Axis) -> Option<Peak> {
         let middle = around.len() / 2;
         power[bin] > CLEAR * *around.select_nth_unstable_by(middle, f64::total_cmp).1
     };
-    let bin = *peaks.iter().take(20).find(|&&bin| is_clear(bin)).or(peaks.first())?;
+    let clear = peaks.iter().take(20).find(|&&bin| is_clear(bin));
+    if let Some(cycles) = clear.is_none().then(|| slow_cycles(&position, &y)).flatten() {
+        return Some(Peak { period: input.span() / cycles, clear: false });
+    }
+    let bin = *clear.or(peaks.first())?;
     // The top of the parabola through the three bins.
     let [before, at, after] = [power[bin - 1], power[bin], power[bin + 1]];
     let frequency = (bin as f64 + 0.5 * (after - before) / (2.0 * at - before - after)) / OVERSAMPLING as f64;
     Some(Peak { period: input.span() / frequency, clear: is_clear(bin) })
+}
+
+/// The cycles of a sine that is too slow for the periodogram, if one explains most of the standardised `y`.
+fn slow_cycles(position: &[f64], y: &Col<f64>) -> Option<f64> {
+    let unexplained = |cycles: f64| {
+        let wave = |row: usize| c64::cis(TAU * cycles * position[row]);
+        let basis = Mat::from_fn(y.nrows(), 3, |row, column| [1.0, wave(row).re, wave(row).im][column]);
+        ((y - &basis * basis.qr().solve_lstsq(y)).squared_norm_l2() / y.nrows() as f64, cycles)
+    };
+    let tried = crate::spread::grid(0.5, FEWEST_CYCLES as f64 + 0.5, 41).into_iter().map(unexplained);
+    tried.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 < 0.5).map(|best| best.1)
 }

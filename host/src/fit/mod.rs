@@ -1,6 +1,7 @@
 //! Learns a model from readings: one kernel that is named, or the best that a search finds.
 
 mod compare;
+mod constant;
 mod exact;
 mod inducing;
 mod job;
@@ -17,11 +18,11 @@ pub use compare::{Sharing, Spent, Tradeoff, tradeoff};
 pub(crate) use exact::leave_one_out;
 pub use job::Likelihood;
 pub(crate) use job::subset_with_extremes;
+pub(crate) use validate::WILD;
 pub use validate::{Folds, Score};
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalogue::Axis;
 use crate::expr::{Expr, Form};
 use crate::gp::{Frame, Inducing, Prior, Spec};
 use crate::table::Dataset;
@@ -172,8 +173,15 @@ pub(crate) fn fit(data: &Dataset, options: &Options) -> Result<Fitted> {
     if options.fixed && (options.kernel.is_none() || options.noise.is_none()) {
         return Err(Error::Fit("--fixed learns nothing, so it needs both --kernel and --noise".into()));
     }
-    if !options.fixed && job.targets.iter().all(|target| target.low == target.high) {
-        return Ok(constant(job, summary));
+    if !options.fixed && job.targets.iter().any(constant::never_changes) {
+        return constant::fit(data, job, summary);
+    }
+    if job.points.is_some()
+        && options.noise.as_ref().is_some_and(|noise| matches!(noise.form, Form::Number(0.0)))
+    {
+        return Err(Error::Fit(
+            "inducing points cannot pass through every reading, so they need a noise above 0".into(),
+        ));
     }
     let (spec, places) = match &options.kernel {
         Some(_) if options.fixed && job.points.is_none() && options.folds.is_none() => {
@@ -185,7 +193,6 @@ pub(crate) fn fit(data: &Dataset, options: &Options) -> Result<Fitted> {
             } else {
                 search::best(&job, &mut summary)
             }?;
-            summary.notes.extend(winner.bounds_reached());
             let (theta, places) = winner.coordinates();
             (winner.learner.resolve(theta), places.to_vec())
         }
@@ -200,23 +207,4 @@ pub(crate) fn fit(data: &Dataset, options: &Options) -> Result<Fitted> {
         (inducing, summary.log_marginal_likelihood) = (Some(basis), bound);
     }
     Ok(Fitted { spec, frame: job.frame, jitter: options.fixed.then_some(0.0), inducing, summary })
-}
-
-/// A target that never changes has no likelihood to maximise.
-fn constant(job: Job, mut summary: Summary) -> Fitted {
-    /// The error bar, as a share of the value: the least that single precision can honour.
-    const RESOLUTION: f64 = 1e-5;
-    summary.notes.push("the target is constant, so the model predicts that value everywhere".into());
-    let size = |target: &Axis| if target.low == 0.0 { 1.0 } else { target.low.abs() };
-    let output = |target: &Axis| {
-        (Expr::call("constant", [Expr::number(target.low)]), size(target) / size(&job.targets[0]))
-    };
-    let noise =
-        job.options.noise.clone().filter(|noise| matches!(noise.form, Form::Number(std) if std > 0.0));
-    let noise = noise.unwrap_or_else(|| Expr::number(RESOLUTION * size(&job.targets[0])));
-    let spec = Spec { kernel: Expr::number(0.0), noise, outputs: job.targets.iter().map(output).collect() };
-    // One point that carries no weight is all that such a model needs.
-    let (x, weights) = (job.batch.x.subrows(0, 1).to_owned(), faer::Mat::zeros(1, job.targets.len()));
-    let inducing = Some(Inducing { x, weights, factor: faer::Mat::identity(1, 1) });
-    Fitted { spec, frame: job.frame, jitter: None, inducing, summary }
 }

@@ -149,8 +149,14 @@ pub fn one(job: &Job, summary: &mut Summary) -> Result<Fit> {
         (summary.folds, summary.leaderboard) = (Some(plan.folds), vec![entrant.candidate(job, true)]);
         wider = if job.options.cautious { widening(job, entrant.held_out.overconfidence()) } else { 1.0 };
     }
-    Ok(if batch.len() == job.batch.len() { fit } else { finish(job, fit, &mut summary.notes)? }
-        .inflated(wider))
+    let fit = if batch.len() == job.batch.len() { fit } else { finish(job, fit, &mut summary.notes)? };
+    Ok(widened(fit, wider, summary))
+}
+
+/// Widening moves values off their bounds, so those are noted first.
+fn widened(fit: Fit, factor: f64, summary: &mut Summary) -> Fit {
+    summary.notes.extend(fit.bounds_reached());
+    fit.inflated(factor)
 }
 
 /// The log likelihood and log prior, less the price of the values that it took.
@@ -162,6 +168,17 @@ fn evidence(fit: &Fit) -> f64 {
 /// Held-out rows alone are too noisy a judge: a few readings in the tails decide most of their score.
 fn is_clear(evidence_gain: f64, held_out_gain: f64, error: f64) -> bool {
     held_out_gain > 1.0 && held_out_gain + evidence_gain > 2.0 * error
+}
+
+/// A model that was passed over on the way wins after all, if it is simpler and the leader is not clearly better.
+fn simplest_equal(entrants: &[Entrant], leader: usize) -> usize {
+    let (ahead, size) = (&entrants[leader], |entrant: &Entrant| entrant.fit.learner.unknowns.len());
+    let is_equal = |&index: &usize| {
+        let (other, gain) = (&entrants[index], evidence(&ahead.fit) - evidence(&entrants[index].fit));
+        let (held_out_gain, error) = ahead.held_out.gain_over(&other.held_out);
+        size(other) < size(ahead) && gain <= 0.0 && !is_clear(gain, held_out_gain, error)
+    };
+    (0..entrants.len()).filter(is_equal).min_by_key(|&index| size(&entrants[index])).unwrap_or(leader)
 }
 
 /// The factor by which a model's variances are widened. A variance estimated from few rows is itself unsure,
@@ -189,7 +206,7 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
             "there are too few rows to compare models, so this is a stationary one with wide error bars"
                 .into(),
         );
-        return Ok(baseline.inflated(widening(job, 1.0)));
+        return Ok(widened(baseline, widening(job, 1.0), summary));
     }
     if batch.len() < job.batch.len() {
         summary.notes.push(format!(
@@ -225,11 +242,13 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
         ranked.retain(|ranked| {
             ranked.0 > 0.0 && entrants.iter().all(|tried| tried.description != ranked.2.describe(job))
         });
-        for (gain, _, candidate, fit) in ranked.into_iter().take(VALIDATED) {
+        for (gain, step, candidate, fit) in ranked.into_iter().take(VALIDATED) {
             let Ok(entrant) = Entrant::new(job, &plan, candidate.describe(job), fit, refit) else { continue };
             let (held_out_gain, error) = entrant.held_out.gain_over(&entrants[leader].held_out);
             entrants.push(entrant);
-            if is_clear(gain, held_out_gain, error) {
+            // Held-out rows that bring their own noise say nothing of the model's.
+            let follows_known_noise = matches!(step, Step::Noise(_)) && batch.noise.is_some() && gain > PRICE;
+            if follows_known_noise || is_clear(gain, held_out_gain, error) {
                 (leader, recipe) = (entrants.len() - 1, candidate);
                 break;
             }
@@ -239,10 +258,12 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
         }
     }
 
+    let leader = simplest_equal(&entrants, leader);
     let wider = widening(job, entrants[leader].held_out.overconfidence());
     summary.folds = Some(plan.folds);
     summary.leaderboard =
         entrants.iter().enumerate().map(|(index, entrant)| entrant.candidate(job, index == leader)).collect();
     summary.leaderboard.sort_by(|a, b| a.held_out.nlpd.total_cmp(&b.held_out.nlpd));
-    Ok(finish(job, entrants.swap_remove(leader).fit, &mut summary.notes)?.inflated(wider))
+    let fit = finish(job, entrants.swap_remove(leader).fit, &mut summary.notes)?;
+    Ok(widened(fit, wider, summary))
 }

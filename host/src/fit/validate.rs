@@ -17,6 +17,8 @@ use crate::spread::{centres, least};
 use crate::{Error, Result};
 
 pub const FOLDS: usize = 5;
+/// A reading this many standard deviations from its prediction is more likely a fault than noise.
+pub const WILD: f64 = 5.0;
 
 /// How rows are held out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -173,10 +175,11 @@ impl HeldOut {
         Score::of(&self.errors.iter().copied().skip(output).step_by(self.outputs).collect::<Vec<_>>())
     }
 
-    /// The factor by which the predicted variances fell short, if they did.
+    /// The factor by which the predicted variances fell short, if they did. A wild reading counts only as
+    /// a surprising one, or it alone would set every error bar.
     pub fn overconfidence(&self) -> f64 {
-        (self.errors.iter().map(|(error, std)| (error / std).powi(2)).sum::<f64>() / self.errors.len() as f64)
-            .max(1.0)
+        let squares = self.errors.iter().map(|(error, std)| (error / std).abs().min(WILD).powi(2));
+        (squares.sum::<f64>() / self.errors.len() as f64).max(1.0)
     }
 
     /// The log density gained over `other` in all, and the standard error of that.

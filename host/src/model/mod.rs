@@ -13,7 +13,7 @@ pub use file::{Input, Output, VERSION};
 use crate::catalogue::Axis;
 use crate::expr::Expr;
 use crate::fit::{self, Summary};
-use crate::gp::{Batch, Frame, Inducing, Posterior, Prior, Spec};
+use crate::gp::{Batch, Inducing, Posterior, Prior, Spec};
 use crate::table::{self, Dataset, Rows};
 use crate::{Error, Result, files};
 use file::Contents;
@@ -84,7 +84,31 @@ impl Model {
             golden: None,
             fit: summary,
         };
-        Self::build(contents, true).map_err(locate)
+        let mut model = Self::build(contents, true).map_err(locate)?;
+        if options.kernel.is_none() {
+            let note = model.wildest_reading()?;
+            model.contents.fit.notes.extend(note);
+        }
+        Ok(model)
+    }
+
+    /// A note on the reading that the others explain least, if that looks like a fault.
+    fn wildest_reading(&self) -> Result<Option<String>> {
+        let distance = |errors: &Vec<(f64, f64)>| {
+            errors.iter().map(|(error, std)| (error / std).abs()).fold(0.0, f64::max)
+        };
+        let distances: Vec<f64> = self.leave_one_out()?.iter().map(distance).collect();
+        let row = crate::spread::least(distances.iter().map(|distance| -distance));
+        Ok((distances[row] > fit::WILD).then(|| {
+            let inputs = self.readings().inputs;
+            let at: Vec<String> =
+                inputs.names().iter().zip(inputs.cells(row)).map(|(name, cell)| format!("{name} = {cell}")).collect();
+            format!(
+                "the reading at {} is {:.0} standard deviations from what the others predict; if it is a fault, remove it and fit again",
+                at.join(", "),
+                distances[row]
+            )
+        }))
     }
 
     /// Conditions the model. A `fresh` one also gets its likelihood and its jitter filled in.
@@ -237,20 +261,30 @@ impl Model {
         self.contents.dataset().expect("the readings were checked when the model was built")
     }
 
-    /// Rust that builds the kernel from the core alone, in `f32`, over the inputs that are not ignored.
+    /// Rust that builds the kernel, the noise and the mean from the core alone, in `f32`, over the inputs that
+    /// are not ignored. Several outputs have `mean_0`, `scale_0` and so on. If an input is far from zero there is
+    /// an `origin`, to subtract from the inputs in `f64`.
     pub fn constructor(&self) -> Result<String> {
-        let frame = self.contents.frame();
-        let frame = Frame { used: frame.used.iter().map(|&(number, _)| (number, 0.0)).collect(), ..frame };
-        let code = Prior::new(&self.spec(), frame)?.code;
+        let Prior { code, frame, .. } = &self.posterior.prior;
         let statement = |name: &str, code: &crate::catalogue::Code| {
             format!("let {name} = {};\n", code.render::<f32>(crate::catalogue::Style::Checked))
         };
-        Ok([
-            statement("kernel", &code.kernel),
-            statement("noise", &code.noise),
-            statement("mean", &code.means[0]),
-        ]
-        .concat())
+        let (mut text, origin) = (String::new(), frame.used.iter().map(|used| used.1).collect::<Vec<_>>());
+        if origin.iter().any(|&origin| origin != 0.0) {
+            text += &format!(
+                "// Subtract this from each input, before rounding to f32.\nlet origin = {origin:?};\n"
+            );
+        }
+        text += &(statement("kernel", &code.kernel) + &statement("noise", &code.noise));
+        if matches!(self.outputs(), [Output { scale: 1.0, .. }]) {
+            return Ok(text + &statement("mean", &code.means[0]));
+        }
+        text += "// Each output is its mean, plus its scale times a GP with this kernel and noise.\n";
+        for (number, (mean, output)) in code.means.iter().zip(self.outputs()).enumerate() {
+            text += &statement(&format!("mean_{number}"), mean);
+            text += &format!("let scale_{number} = {:?}_f32;\n", output.scale as f32);
+        }
+        Ok(text)
     }
 
     pub(crate) fn spec(&self) -> Spec {

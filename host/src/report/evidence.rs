@@ -161,10 +161,21 @@ impl<'a> Evidence<'a> {
             ));
         }
         let noises = Axis::new(self.regions.iter().map(|region| region.noise).collect());
+        // A trend's variance grows with distance, which is no change in the data's character.
+        let about_a_trend = searched.is_some_and(|(chosen, _)| {
+            chosen
+                .description
+                .split_once(", ")
+                .is_some_and(|(base, rest)| base != "mlp" && rest == "plus a trend")
+        });
         let headline = match () {
             () if changes.is_empty() && searched.is_none() && noises.high > 2.0 * NOTABLE * noises.low => {
                 sentences.push("Stationary fits to separate regions disagree about the noise. Fit without --kernel to search for a better model.".into());
                 "This model is stationary, but the data may not be."
+            }
+            () if about_a_trend => {
+                sentences.drain(..changes.len().min(5));
+                "The data looks stationary about a linear trend."
             }
             () if changes.is_empty() => {
                 "The data looks stationary: its smoothness, size and noise are the same throughout."

@@ -80,7 +80,9 @@ fn regions(evidence: &Evidence) -> Markup {
                 @for region in &evidence.regions {
                     tr {
                         td { (rounded(region.from, 5)) " to " (rounded(region.to, 5)) } td { (region.rows) }
-                        @for value in [region.lengthscale, region.amplitude, region.noise] { td { (rounded(value, 3)) } }
+                        @for value in [region.lengthscale, region.amplitude, region.noise] {
+                            td { @if value.is_finite() { (rounded(value, 3)) } @else { "flat" } }
+                        }
                     }
                 }
             }

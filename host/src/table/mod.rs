@@ -94,6 +94,11 @@ impl Table {
         Ok(table)
     }
 
+    /// The number of rows, those with missing values included.
+    pub fn row_count(&self) -> usize {
+        self.lines.len()
+    }
+
     /// The names of the columns. With no header they are `x0`, `x1` and so on.
     pub fn names(&self) -> &[String] {
         &self.names

@@ -1,6 +1,6 @@
 //! Columns of finite numbers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
 use super::find;
@@ -175,20 +175,40 @@ impl Dataset {
         &self.targets
     }
 
-    /// The readings without rows that are copies of others, if there are any. Real repeats differ by their
-    /// noise, so where almost none do, the repeats are copies and would pass for proof that there is no noise.
+    /// The readings without rows that are copies of others, if there are any: they would pass for proof that
+    /// there is no noise. Equal rows stay where a coarse target makes it likely that real repeats coincide.
     pub(crate) fn without_copies(&self) -> Option<Self> {
+        const UNLIKELY: f64 = 50.0;
         let key = |rows: &Rows, row: usize| {
             rows.columns.iter().map(|column| column[row].to_bits()).collect::<Vec<_>>()
         };
-        let (mut firsts, mut kept, mut copies, mut repeats) = (HashMap::new(), Vec::new(), 0, 0);
+        let (mut firsts, mut repeats, mut kept, mut differing) =
+            (HashMap::new(), HashSet::new(), vec![], vec![]);
         for row in 0..self.inputs.len() {
             let first = *firsts.entry(key(&self.inputs, row)).or_insert(row);
-            let is_copy = first != row && key(&self.targets, first) == key(&self.targets, row);
-            (copies, repeats) = (copies + usize::from(is_copy), repeats + usize::from(first != row));
-            kept.extend((!is_copy).then_some(row));
+            if first == row {
+                kept.push(row);
+            } else if key(&self.targets, first) != key(&self.targets, row)
+                && repeats.insert((first, key(&self.targets, row)))
+            {
+                kept.push(row);
+                differing.push((first, row));
+            }
         }
-        (copies > 0 && 50 * (repeats - copies) <= repeats).then(|| self.select(&kept))
+        let copies = self.inputs.len() - kept.len();
+        if copies == 0 {
+            return None;
+        }
+        // Repeats that differ by k steps of the target coincide about once in k times.
+        let coincidences = |column: &Vec<f64>| {
+            let mut sorted = column.clone();
+            sorted.sort_by(f64::total_cmp);
+            let gaps = sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0);
+            let step = gaps.fold(f64::INFINITY, f64::min);
+            differing.iter().map(|&(a, b)| (step / (column[a] - column[b]).abs()).min(1.0)).sum::<f64>()
+        };
+        let expected = self.targets.columns.iter().map(coincidences).fold(f64::INFINITY, f64::min);
+        (copies as f64 > UNLIKELY * expected).then(|| self.select(&kept))
     }
 
     /// The same columns at these rows.

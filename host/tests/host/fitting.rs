@@ -151,3 +151,86 @@ fn a_row_that_the_kernel_cannot_take_is_named() {
     );
     assert_mentions(refusal(&[[1.0], [1.0]], "rbf(1)", "0"), &["row 2", "not positive definite", "noise"]);
 }
+
+fn with_targets(data: &Dataset, names: &[&str], columns: Vec<Vec<f64>>) -> Dataset {
+    Dataset::new(data.inputs().clone(), Rows::from_columns(names, columns).unwrap(), None).unwrap()
+}
+
+#[test]
+fn a_wild_reading_is_named_and_does_not_set_every_error_bar() {
+    let data = wave(100, 1);
+    let mut y = data.targets().columns()[0].clone();
+    y[40] = 30.0;
+    let model = fit(&with_targets(&data, &["y"], vec![y]), &Options::default());
+    assert_mentions(
+        model.summary().notes.join("\n"),
+        &[&data.inputs().columns()[0][40].to_string(), "fault"],
+    );
+    // Spread over all the readings, it amounts to a noise of 3.
+    let far = (data.inputs().columns()[0][40] + 0.5).fract();
+    assert!(predict(&model, &rows(&[[far]]))[0].std < 4.5);
+}
+
+#[test]
+fn copies_count_once_even_among_real_repeats() {
+    let data = wave(30, 1).select(&(0..92).map(|row| row % 30).collect::<Vec<_>>());
+    let mut y = data.targets().columns()[0].clone();
+    (y[90], y[91]) = (y[90] + 0.11, y[91] - 0.13);
+    let model = fit(&with_targets(&data, &["y"], vec![y]), &Options::default());
+    assert_eq!(model.summary().rows, 32);
+    assert!((0.06..0.2).contains(&predict(&model, &rows(&[[0.5]]))[0].std));
+}
+
+#[test]
+fn equal_repeats_of_a_coarse_target_all_count() {
+    let x: Vec<[f64; 1]> = (0..100).map(|row| [f64::from(row % 10)]).collect();
+    let noise = synthetic(100, 1, 3, |_| (0.0, 0.7)).targets().columns()[0].clone();
+    let y: Vec<f64> = x.iter().zip(noise).map(|([x], noise)| (x + noise).round()).collect();
+    assert_eq!(fit(&dataset(&x, &y), &with_kernel("rbf")).summary().rows, 100);
+}
+
+#[test]
+fn a_dead_output_changes_no_other() {
+    let data = wave(60, 1);
+    let both = with_targets(&data, &["dead", "y"], vec![vec![7.0; 60], data.targets().columns()[0].clone()]);
+    for options in [with_kernel("rbf"), Options { points: Some(8), ..with_kernel("rbf") }] {
+        let alone = predict(&fit(&data, &options), &rows(&[[0.4]]))[0];
+        let answer = fit(&both, &options).predict(&rows(&[[0.4]])).unwrap().remove(0);
+        let [dead, live] = answer.outputs[..] else { panic!("there are two outputs") };
+        assert!((live.mean - alone.mean).abs() < 1e-9 && (live.std - alone.std).abs() < 1e-9);
+        assert!(dead.mean == 7.0 && dead.std < 1e-3);
+    }
+}
+
+#[test]
+fn the_search_follows_a_noise_column_that_varies() {
+    let size = |x: f64| 0.03 * (2.3 * x).exp();
+    let data = synthetic(120, 1, 1, |x| ((6.0 * x[0]).sin(), size(x[0])));
+    let known =
+        Rows::from_columns(&["std"], vec![data.inputs().columns()[0].iter().map(|&x| size(x)).collect()]);
+    let data = Dataset::new(data.inputs().clone(), data.targets().clone(), Some(known.unwrap())).unwrap();
+    let model = fit(&data, &Options::default());
+    for (x, answer) in [0.1, 0.9].into_iter().zip(predict(&model, &rows(&[[0.1], [0.9]]))) {
+        assert!((0.9..1.35).contains(&(answer.std / size(x))), "{answer:?} at {x}");
+    }
+}
+
+#[test]
+fn periodic_finds_a_sine_of_under_two_cycles() {
+    // A single turn cannot show that it repeats, so there the error bar must own up.
+    for (turn, widest) in [(6.3, 0.5), (10.0, 0.1)] {
+        let data = synthetic(60, 1, 1, |x| ((turn * x[0]).sin(), 0.05));
+        let answer = predict(&fit(&data, &with_kernel("periodic")), &rows(&[[1.15]]))[0];
+        let error = (answer.mean - (turn * 1.15).sin()).abs();
+        assert!(error < 2.0 * answer.std && answer.std < widest, "{answer:?} for {turn}");
+    }
+}
+
+#[test]
+fn the_constructor_has_the_origin_and_every_output() {
+    let data = transformed(&wave(40, 1), |_, x| 1.7e9 + 100.0 * x, |y| y);
+    let y = &data.targets().columns()[0];
+    let both = with_targets(&data, &["a", "b"], vec![y.clone(), y.iter().map(|y| 5.0 * y).collect()]);
+    let code = fit(&both, &with_kernel("rbf")).constructor().unwrap();
+    assert_mentions(code, &["let origin = [17000000", "let mean_1 = ", "let scale_1 = "]);
+}

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 use kriglet_host::budget::parse_size;
 use kriglet_host::export::{self, Chip, FloatAbi};
 use kriglet_host::fit::Folds;
@@ -82,6 +82,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("budget").args(["flash", "cycles"]).multiple(true))]
 pub struct Fit {
     /// The table, or - for standard input
     pub data: PathBuf,
@@ -138,7 +139,7 @@ pub struct Fit {
     #[arg(long, value_enum, default_value_t, help_heading = "Budget")]
     pub chip: Chip,
     /// Spend the budget on the mean alone
-    #[arg(long, help_heading = "Budget")]
+    #[arg(long, requires = "budget", help_heading = "Budget")]
     pub mean_only: bool,
 
     /// Keep this model's kernel and scaling, and condition them on the table
@@ -148,9 +149,10 @@ pub struct Fit {
     /// Correct the golden model's curve, and do not replace it
     #[arg(long, requires = "like", help_heading = "One unit")]
     pub on_top: bool,
-    /// Exit with 3, and write nothing, if a leave-one-out error is larger, in the target's units
-    #[arg(long, value_name = "ERROR", requires = "like", value_parser = positive, help_heading = "One unit")]
-    pub max_error: Option<f64>,
+    /// Exit with 3, and write nothing, if a leave-one-out error is larger; in each target's units, or one for all
+    #[arg(long, value_name = "ERROR", requires = "like", value_parser = positive, value_delimiter = ',')]
+    #[arg(help_heading = "One unit")]
+    pub max_error: Vec<f64>,
 }
 
 #[derive(Args)]

@@ -8,7 +8,7 @@ use kriglet_host::budget::Budget;
 use kriglet_host::expr::{Expr, rounded};
 use kriglet_host::fit::{Options, Progress, Score};
 use kriglet_host::table::{Dataset, Dialect, Selection, Table};
-use kriglet_host::{Model, Result};
+use kriglet_host::{Error, Model, Result};
 use serde_json::json;
 
 use crate::arguments::Fit;
@@ -34,11 +34,14 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
         .map_or_else(|| learn(&arguments, &data, options), |golden| golden.like(&data, arguments.on_top))?;
     output::note(&model.summary().notes);
 
-    let largest = |errors: Vec<Vec<(f64, f64)>>| {
-        errors.iter().flatten().map(|(error, _)| error.abs()).fold(0.0, f64::max)
+    let errors = arguments.like.as_ref().map(|_| largest_errors(&model)).transpose()?;
+    let unit_error = errors.as_ref().map(|errors| errors.iter().copied().fold(0.0, f64::max));
+    let rejected = match &errors {
+        Some(errors) if !arguments.max_error.is_empty() => {
+            unit_fault(&model, errors, &arguments.max_error, table.row_count() - data.inputs().len())?
+        }
+        _ => None,
     };
-    let unit_error = arguments.like.as_ref().map(|_| model.leave_one_out().map(largest)).transpose()?;
-    let rejected = unit_error.zip(arguments.max_error).filter(|(error, most)| error > most);
     if rejected.is_none() {
         model.save(&arguments.output)?;
     }
@@ -58,12 +61,39 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
     } else {
         describe(&model, unit_error, out)
     };
-    rejected.map_or(printed, |(error, most)| {
-        Err(Failure::BadUnit(format!(
-            "bad unit: a leave-one-out error is {}, above the {most} allowed",
+    rejected.map_or(printed, |fault| Err(Failure::BadUnit(format!("bad unit: {fault}"))))
+}
+
+/// Each output's largest leave-one-out error.
+fn largest_errors(model: &Model) -> Result<Vec<f64>> {
+    let errors = model.leave_one_out()?;
+    let largest = |output: usize| errors.iter().map(|row| row[output].0.abs()).fold(0.0, f64::max);
+    Ok((0..model.outputs().len()).map(largest).collect())
+}
+
+/// Why a unit fails, if it does. Readings that are missing cannot show that it is good.
+fn unit_fault(model: &Model, errors: &[f64], limits: &[f64], missing: usize) -> Result<Option<String>> {
+    if limits.len() != 1 && limits.len() != errors.len() {
+        return Err(Error::Input(format!(
+            "--max-error takes one limit, or one for each of the {} outputs",
+            errors.len()
+        )));
+    }
+    let rows = model.summary().rows;
+    if missing > 0 {
+        return Ok(Some(format!("{missing} of its {} readings are missing", rows + missing)));
+    }
+    if rows < 2 {
+        return Ok(Some("it has one reading, and no other to check that against".into()));
+    }
+    let mut checks = errors.iter().zip(limits.iter().cycle()).zip(model.outputs());
+    Ok(checks.find(|((error, most), _)| error > most).map(|((&error, most), output)| {
+        format!(
+            "a leave-one-out error of `{}` is {}, above the {most} allowed",
+            output.name,
             rounded(error, 4)
-        )))
-    })
+        )
+    }))
 }
 
 fn options(arguments: &Fit) -> Result<Options> {
@@ -161,6 +191,8 @@ fn describe(model: &Model, unit_error: Option<f64>, out: &mut impl Write) -> Out
         output::table(out, &table)?;
         writeln!(out)?;
     }
+    let targets: Vec<&str> = model.outputs().iter().map(|output| output.name.as_str()).collect();
+    writeln!(out, "predicts: {} from {}", targets.join(", "), model.input_names().join(", "))?;
     writeln!(out, "kernel: {}\nnoise: {}", model.kernel(), model.noise())?;
     for output in model.outputs() {
         let several =

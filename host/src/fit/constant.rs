@@ -1,0 +1,85 @@
+//! Targets that never change. They have no likelihood to maximise, and would shrink a shared noise to nothing.
+
+use faer::Mat;
+
+use super::job::Job;
+use super::{Fitted, Summary};
+use crate::Result;
+use crate::catalogue::{Axis, Unknowns};
+use crate::expr::{Expr, Form};
+use crate::gp::{Inducing, Learner, Prior, Spec};
+use crate::table::{Dataset, Rows};
+
+/// The error bar, as a share of the value: the least that single precision can honour.
+const RESOLUTION: f64 = 1e-5;
+
+pub fn never_changes(target: &Axis) -> bool {
+    target.low == target.high
+}
+
+fn size(target: &Axis) -> f64 {
+    if target.low == 0.0 { 1.0 } else { target.low.abs() }
+}
+
+/// The target's mean and scale, in a model with this noise.
+fn output(target: &Axis, noise: f64) -> (Expr, f64) {
+    (Expr::call("constant", [Expr::number(target.low)]), RESOLUTION * size(target) / noise)
+}
+
+/// Fits data in which at least one target is constant.
+pub fn fit(data: &Dataset, job: Job, summary: Summary) -> Result<Fitted> {
+    let (dead, live): (Vec<usize>, Vec<usize>) =
+        (0..job.targets.len()).partition(|&output| never_changes(&job.targets[output]));
+    let names = data.targets.names();
+    let mut fitted = if live.is_empty() { all(&job, summary)? } else { beside(data, &job, &live)? };
+    fitted.summary.notes.extend(dead.iter().map(|&output| {
+        format!("the target is constant in `{}`, so the model predicts that value everywhere", names[output])
+    }));
+    Ok(fitted)
+}
+
+fn all(job: &Job, summary: Summary) -> Result<Fitted> {
+    // The kernel goes unused, but a mistake in it is still a mistake.
+    if let Some(kernel) = &job.options.kernel {
+        let spread = vec![Axis::new(vec![0.0, 1.0]); job.targets.len()];
+        let (spec, unknowns) =
+            (job.options.spec(kernel.clone(), Expr::name("constant"), spread.len()), Unknowns::new(false, 0));
+        Learner::new(&spec, &job.frame, &job.inputs, &spread, unknowns, true)?;
+    }
+    let least = RESOLUTION * size(&job.targets[0]);
+    let typed =
+        job.options.noise.clone().filter(|noise| matches!(noise.form, Form::Number(std) if std > 0.0));
+    let spec = Spec {
+        kernel: Expr::number(0.0),
+        noise: typed.unwrap_or_else(|| Expr::number(least)),
+        outputs: job.targets.iter().map(|target| output(target, least)).collect(),
+    };
+    // One point that carries no weight is all that such a model needs.
+    let (x, weights) = (job.batch.x.subrows(0, 1).to_owned(), Mat::zeros(1, job.targets.len()));
+    let inducing = Some(Inducing { x, weights, factor: Mat::identity(1, 1) });
+    Ok(Fitted { spec, frame: job.frame.clone(), jitter: None, inducing, summary })
+}
+
+/// Fits the `live` targets alone, and puts the constant ones back among them.
+fn beside(data: &Dataset, job: &Job, live: &[usize]) -> Result<Fitted> {
+    let (names, columns): (Vec<&String>, Vec<Vec<f64>>) = live
+        .iter()
+        .map(|&output| (&data.targets.names()[output], data.targets.columns()[output].clone()))
+        .unzip();
+    let targets = Rows::from_columns(&names, columns)?;
+    let mut fitted = super::fit(&Dataset { targets, ..data.clone() }, job.options)?;
+
+    let points = Prior::new(&fitted.spec, job.frame.clone())?.points(&[], job.subset(1_000).x.as_ref());
+    let noise = Axis::new(points.noise().to_vec()).mean.max(RESOLUTION * job.targets[live[0]].std);
+    let place = |output: usize| live.iter().position(|&live| live == output);
+    let spelt = |(number, target)| {
+        place(number).map_or_else(|| output(target, noise), |place| fitted.spec.outputs[place].clone())
+    };
+    fitted.spec.outputs = job.targets.iter().enumerate().map(spelt).collect();
+    if let Some(Inducing { weights, .. }) = &mut fitted.inducing {
+        *weights = Mat::from_fn(weights.nrows(), job.targets.len(), |row, output| {
+            place(output).map_or(0.0, |place| weights[(row, place)])
+        });
+    }
+    Ok(fitted)
+}
