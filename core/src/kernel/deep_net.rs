@@ -42,7 +42,7 @@ impl<X: Input, L: Vector<Item: Activation>, const TANGENT: bool> WideNet<X, L, T
 
 impl<X: Input, L: Vector<Item: Activation>, const TANGENT: bool> Kernel for WideNet<X, L, TANGENT> {
     type Input = X;
-    /// The first layer's direction and weighted input, then each layer's √E[φ²] and the next normaliser.
+    /// The first layer's direction and weighted input, then each layer's `√E[φ²]` and the next normaliser.
     type Shape = ((Direction<X>, X), (L, L));
 
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<Point<Self, N>> {
