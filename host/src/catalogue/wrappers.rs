@@ -104,7 +104,8 @@ pub fn for_kernel(call: &Call) -> Result<Option<Expr<Trace>>> {
             from = learn(scope, "from", input, Guess::real(from, axis.std, Belief::shape(0.0, 1.0, 4.0)));
         }
         if find_scales {
-            let guess = Guess::positive(axis.std, Belief { per_log_scale: 0.0, ..Belief::LENGTH });
+            // Only the ratios of the widths matter, and f32 would lose a tiny one in `to - from`.
+            let guess = Guess::positive(axis.std, Belief { per_log_scale: 0.0, low: -4.0, ..Belief::LENGTH });
             width = learn(
                 scope,
                 "width",

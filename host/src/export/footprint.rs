@@ -65,6 +65,11 @@ fn frames(assembly: &str) -> HashMap<&str, (usize, Vec<&str>)> {
             (".save", registers) => *frame += 4 * registers.split(',').count(),
             (".vsave", registers) => *frame += 8 * registers.split(',').count(),
             (".pad", bytes) => *frame += bytes.trim_start_matches('#').parse().unwrap_or(0),
+            // The compiler may fold a pad into a store, and then writes no directive for it.
+            (_, store) if store.ends_with("]!") => {
+                let bytes = store.trim_end_matches("]!").split_once("[sp, #-");
+                *frame += bytes.and_then(|(_, bytes)| bytes.parse().ok()).unwrap_or(0);
+            }
             ("bl" | "b" | "b.w", target) if !target.starts_with(".L") => calls.push(target),
             _ => {}
         }

@@ -83,7 +83,11 @@ fn every_entry_pastes_into_rust_as_the_same_kernel() {
             model.constructor().unwrap()
         );
         let gram = Kernel::new(model.kernel(), points.inputs()).unwrap().gram(points.inputs()).unwrap();
-        expected.push((kernel, gram[0][1], (gram[0][0] * gram[1][1]).sqrt()));
+        expected.push((
+            format!("{} at [{x}] and [{y}]", model.kernel()),
+            gram[0][1],
+            (gram[0][0] * gram[1][1]).sqrt(),
+        ));
     }
     let printed = Folder::new().run_rust(&(main + "Ok(())\n}"));
     assert_eq!(printed.lines().count(), expected.len());
@@ -105,7 +109,12 @@ fn every_entry_agrees_on_the_chip() {
             .unwrap_or_else(|error| panic!("{kernel}: {error}"));
         // The host replays the chip's arithmetic exactly, and these queries are among those that it checked.
         assert!(run.answers.iter().all(|answer| answer.error <= export.error() * (1.0 + 1e-6)), "{kernel}");
-        assert!(run.stack_bytes <= run.footprint.stack_bytes, "{kernel}");
+        assert!(
+            run.stack_bytes <= run.footprint.stack_bytes,
+            "{kernel}: {} in {}",
+            run.stack_bytes,
+            run.footprint
+        );
         if export.precision() == kriglet_host::export::Precision::Single {
             crate::chips::assert_lean(&export.compile().unwrap().bytes, &kernel);
         }

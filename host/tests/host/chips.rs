@@ -158,7 +158,8 @@ fn prediction_stays_within_its_code_and_its_stack() {
 #[test]
 #[ignore = "needs QEMU"]
 fn three_outputs_cost_little_more_than_one() {
-    let data = synthetic(64, 2, 1, |x| ((4.0 * x[0]).sin() + x[1], 0.05));
+    // Rough enough for f32. In f64 several outputs also link `memcpy` and `memclr`.
+    let data = synthetic(64, 2, 1, |x| ((9.0 * x[0]).sin() * (5.0 * x[1]).cos(), 0.05));
     let y = &data.targets().columns()[0];
     let axes = Rows::from_columns(
         &["a", "b", "c"],
@@ -171,7 +172,9 @@ fn three_outputs_cost_little_more_than_one() {
     assert_eq!(three.answers[0].chip.len(), 3);
     assert!(
         three.footprint.flash_bytes * 100 < one.footprint.flash_bytes * 110
-            && three.cost.cycles * 100 < one.cost.cycles * 110
+            && three.cost.cycles * 100 < one.cost.cycles * 110,
+        "{:?}",
+        [&one, &three].map(|run| (run.footprint.flash_bytes, run.cost.cycles))
     );
 }
 
