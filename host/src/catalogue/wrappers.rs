@@ -104,8 +104,9 @@ pub fn for_kernel(call: &Call) -> Result<Option<Expr<Trace>>> {
             from = learn(scope, "from", input, Guess::real(from, axis.std, Belief::shape(0.0, 1.0, 4.0)));
         }
         if find_scales {
-            // Only the ratios of the widths matter, and f32 would lose a tiny one in `to - from`.
-            let guess = Guess::positive(axis.std, Belief { per_log_scale: 0.0, low: -4.0, ..Belief::LENGTH });
+            // Only the ratios of the widths matter, so a prior keeps them from drifting together until f32
+            // loses them in `to - from`.
+            let guess = Guess::positive(axis.std, Belief { low: -4.0, ..Belief::shape(0.0, 3.0, 9.0) });
             width = learn(
                 scope,
                 "width",
