@@ -110,7 +110,8 @@ pub fn split(text: &str, source: &str) -> Result<Table> {
         .ok_or_else(|| fail("there are no rows of numbers"))?;
     // Under a header, a row that has both values and text is data with a slip in it.
     let is_words = |cells: &[String]| {
-        cells.len() >= width && !is_comment(cells) && !cells.iter().any(|cell| is_value(cell))
+        let has_text = cells.iter().any(|cell| kind(cell) == Kind::Text);
+        cells.len() >= width && has_text && !is_comment(cells) && !cells.iter().any(|cell| is_value(cell))
     };
     if let Some(words) = sample[..first].iter().rposition(|(_, cells)| is_words(cells)) {
         let is_slip = |cells: &[String]| cells.len() == sample[words].1.len() && !is_comment(cells);

@@ -120,3 +120,12 @@ fn mistakes_name_their_line_and_column() {
     }
     assert_mentions(read("1,".repeat(5000)).unwrap_err(), &["columns in a table"]);
 }
+
+#[test]
+fn a_first_row_of_missing_values_is_not_the_header() {
+    let data = read("temp,gain\nNaN,n/a\n1,2\n3,4\n").unwrap();
+    assert_eq!((data.inputs().names(), data.inputs().len()), (&["temp".to_owned()][..], 2));
+    assert_mentions(data.inputs().notes().join("\n"), &["missing value, at line 2"]);
+    let single = Table::parse(b"temp\nNaN\n1\n3\n", "data.csv", Dialect::default()).unwrap();
+    assert_eq!(single.names(), ["temp"]);
+}
