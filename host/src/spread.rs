@@ -32,6 +32,13 @@ pub fn least(values: impl Iterator<Item = f64>) -> usize {
     values.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(position, _)| position)
 }
 
+/// The upper median of the finite values, or NaN if there are none.
+pub fn median(values: &[f64]) -> f64 {
+    let mut finite: Vec<f64> = values.iter().copied().filter(|value| value.is_finite()).collect();
+    let middle = finite.len() / 2;
+    if finite.is_empty() { f64::NAN } else { *finite.select_nth_unstable_by(middle, f64::total_cmp).1 }
+}
+
 /// `count` even steps from `from` to `to`.
 pub fn grid(from: f64, to: f64, count: usize) -> Vec<f64> {
     (0..count)

@@ -1,9 +1,9 @@
 //! The entries that come from neural networks and layered GPs.
 
 use faer::{Mat, Side};
-use kriglet::kernel::{self, Activation, Erf, Relu};
+use kriglet::kernel::{self, Activation, Erf, Kernel, Relu};
 use kriglet::number::Number;
-use kriglet::vector::{dot, sum};
+use kriglet::vector::{dot, squared_distance, sum};
 use kriglet::{field, warp};
 use rand::RngExt;
 
@@ -302,10 +302,11 @@ fn gp_layer(call: &mut Call, sizes: Vec<f64>, level: impl Fn(&Scope) -> Trace) -
             flat.extend((0..inputs).map(|input| learn(format!("points[{index}, {input}]"), place(input))));
         }
         // With weights L⁻ᵀu and a standard normal u, the layer's prior is that of a GP at the points.
-        let squared =
-            |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| ((a - b) / spacing).powi(2)).sum::<f64>();
+        let rbf = kernel::Rbf::new([spacing]).expect("the spacing is positive");
         let gram = Mat::from_fn(count, count, |i, j| {
-            (-0.5 * squared(&points[i], &points[j])).exp() + if i == j { 1e-3 } else { 0.0 }
+            let distance = squared_distance::<f64>(&points[i], &points[j]).sqrt();
+            rbf.covariance(&[0.0], &[distance]).expect("the points are finite")
+                + if i == j { 1e-3 } else { 0.0 }
         });
         let mut inverse = Mat::<f64>::identity(count, count);
         gram.llt(Side::Lower)

@@ -46,11 +46,8 @@ pub fn strongest_period(input: &Axis, target: &Axis) -> Option<Peak> {
     let is_peak = |&bin: &usize| power[bin] > power[bin - 1] && power[bin] >= power[bin + 1];
     let mut peaks: Vec<usize> = (FEWEST_CYCLES * OVERSAMPLING..power.len() - 1).filter(is_peak).collect();
     peaks.sort_by(|&a, &b| power[b].total_cmp(&power[a]));
-    let is_clear = |bin: usize| {
-        let mut around = power[bin / 2..(2 * bin).min(power.len())].to_vec();
-        let middle = around.len() / 2;
-        power[bin] > CLEAR * *around.select_nth_unstable_by(middle, f64::total_cmp).1
-    };
+    let is_clear =
+        |bin: usize| power[bin] > CLEAR * crate::spread::median(&power[bin / 2..(2 * bin).min(power.len())]);
     let clear = peaks.iter().take(20).find(|&&bin| is_clear(bin));
     if let Some(cycles) = clear.is_none().then(|| slow_cycles(&position, &y)).flatten() {
         return Some(Peak { period: input.span() / cycles, clear: false });

@@ -192,13 +192,9 @@ impl Model {
     /// Rows that step along one input, by default across its readings, with the others at their medians.
     pub fn slice(&self, along: usize, from: Option<f64>, to: Option<f64>, count: usize) -> Result<Rows> {
         let readings = self.readings().inputs;
-        let column = |(number, (input, values)): (usize, (&Input, &Vec<f64>))| {
-            let mut values = values.clone();
-            let middle = values.len() / 2;
-            match number == along {
-                true => crate::spread::grid(from.unwrap_or(input.low), to.unwrap_or(input.high), count),
-                false => vec![*values.select_nth_unstable_by(middle, f64::total_cmp).1; count],
-            }
+        let column = |(number, (input, values)): (usize, (&Input, &Vec<f64>))| match number == along {
+            true => crate::spread::grid(from.unwrap_or(input.low), to.unwrap_or(input.high), count),
+            false => vec![crate::spread::median(values); count],
         };
         Rows::from_columns(
             readings.names(),

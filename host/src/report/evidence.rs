@@ -42,12 +42,6 @@ fn stationary(data: &Dataset) -> Result<Model> {
     Model::fit(data, &Options { kernel: Some(Expr::name("matern52")), ..Options::default() })
 }
 
-fn median(values: Vec<f64>) -> f64 {
-    let mut values: Vec<f64> = values.into_iter().filter(|value| value.is_finite()).collect();
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
-}
-
 fn regions(data: &Dataset, input: usize) -> Vec<Region> {
     const FEWEST_ROWS: usize = 15;
     let (along, mut order) = (&data.inputs.columns()[input], (0..data.inputs.len()).collect::<Vec<_>>());
@@ -56,8 +50,8 @@ fn regions(data: &Dataset, input: usize) -> Vec<Region> {
     let region = |rows: &[usize]| {
         let model = stationary(&data.select(rows)).ok().filter(|model| !model.inputs()[input].ignored)?;
         let slice = Slice::new(&model, input, 0.0).ok()?;
-        let [lengthscale, amplitude, noise] =
-            [slice.lengthscale(), slice.amplitude(), slice.noise()].map(median);
+        let [lengthscale, amplitude, noise] = [slice.lengthscale(), slice.amplitude(), slice.noise()]
+            .map(|curve| crate::spread::median(&curve));
         Some(Region {
             from: along[rows[0]],
             to: along[rows[rows.len() - 1]],

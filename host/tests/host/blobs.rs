@@ -51,6 +51,8 @@ fn the_station_needs_no_tools_and_tells_a_bad_unit_from_a_bad_call() {
     assert_eq!(["good", "bad", "absent"].map(|name| calibrate(name).status.code()), [0, 3, 1].map(Some));
     assert_mentions(String::from_utf8_lossy(&calibrate("bad").stdout), &["\"passed\": false"]);
     assert!(!folder.path("bad.json").exists());
+    let two_limits = folder.fail("kriglet fit good.csv -o two.json --like golden.json --max-error 0.3,0.3");
+    assert_mentions(two_limits, &["one limit, or one for each"]);
     folder.write("gaps.csv", folder.read("good.csv") + "0.5,NaN\n").write_table("one.csv", &unit(1, 2, 1.0));
     assert_eq!(["gaps", "one"].map(|name| calibrate(name).status.code()), [Some(3); 2]);
     assert!(

@@ -234,3 +234,18 @@ fn the_constructor_has_the_origin_and_every_output() {
     let code = fit(&both, &with_kernel("rbf")).constructor().unwrap();
     assert_mentions(code, &["let origin = [17000000", "let mean_1 = ", "let scale_1 = "]);
 }
+
+#[test]
+fn a_constant_target_excuses_no_unknown_kernel() {
+    let flat = transformed(&wave(20, 1), |_, x| x, |_| 2.0);
+    assert_mentions(
+        Model::fit(&flat, &with_kernel("nonsense")).err().unwrap(),
+        &["`nonsense` is not a kernel"],
+    );
+}
+
+#[test]
+fn inducing_points_need_some_noise() {
+    let options = Options { points: Some(5), ..with_noise("rbf", "0") };
+    assert_mentions(Model::fit(&wave(20, 1), &options).err().unwrap(), &["a noise above 0"]);
+}
