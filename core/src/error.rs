@@ -44,8 +44,17 @@ pub enum Error {
     },
     /// The model was exported for its mean alone, and has no factor to work out a variance from.
     NoFactor,
-    /// A binary posterior failed its checks.
+    /// A binary posterior or saved state failed its checks.
     Blob(crate::blob::Fault),
+    /// The origin cannot be shifted, because the kernel, the noise or a mean changes along an input.
+    DependsOnPosition {
+        /// That input's index, from 0.
+        input: usize,
+    },
+}
+
+impl Error {
+    pub(crate) const NO_SUCH_OUTPUT: Self = Self::InvalidParameter { name: "output", range: Range::OutputIndex };
 }
 
 /// The values that a parameter or an input may take. Every range excludes NaN and the infinities.
@@ -79,6 +88,10 @@ pub enum Range {
     WithinRbf,
     /// The index of an input.
     InputIndex,
+    /// The index of an output.
+    OutputIndex,
+    /// The index of a reading.
+    ReadingIndex,
     /// A list of the length that the other arguments call for.
     MatchingLength,
 }
@@ -131,6 +144,8 @@ impl fmt::Display for Range {
             Self::SemiDefinite => "symmetric and positive semi-definite",
             Self::WithinRbf => "at least -1/(2 lengthscale^2), for the longest lengthscale of the rbf",
             Self::InputIndex => "the index of an input",
+            Self::OutputIndex => "the index of an output",
+            Self::ReadingIndex => "the index of a reading",
             Self::MatchingLength => "of the length that the other arguments call for",
         })
     }
@@ -148,7 +163,10 @@ impl fmt::Display for Error {
             Self::NotPositiveDefinite { point } => {
                 write!(f, "the covariance is not positive definite at point {point}; allow more noise")
             }
-            Self::Blob(fault) => write!(f, "the binary posterior is refused: {fault:?}"),
+            Self::Blob(fault) => write!(f, "the stored bytes are refused: {fault:?}"),
+            Self::DependsOnPosition { input } => {
+ write!(f, "the model depends on position along input {input}, so its origin cannot be shifted")
+}
             Self::NoFactor => f.write_str("the model was exported for its mean alone"),
             Self::Imprecise { point } => {
                 write!(

@@ -18,6 +18,9 @@
 //! # Ok::<(), kriglet::Error>(())
 //! ```
 //!
+//! A [`Gp`] can also [slide over](WhenFull) an endless stream, and an [`Adaptive`] one absorbs it. Both give [`Slopes`],
+//! [choose](Posterior::choose) where to measure next, and can be [`Saved`].
+//!
 //! A model exported by the `kriglet` command is a [`Posterior`]: the same types, as constants in flash.
 //!
 //! # Features
@@ -26,7 +29,7 @@
 //! |---|---|
 //! | `nalgebra` (default) | Gram matrices, Σ and network layers as fixed-size matrices |
 //! | `defmt` | `defmt::Format` on errors, predictions, kernels, fields and warps |
-//! | `fpu` | the hardware square root on Arm targets with a soft-float ABI and an FPU |
+//! | `fpu` | float arithmetic, on a target with a soft-float ABI whose chip has an FPU |
 #![no_std]
 
 mod error;
@@ -39,13 +42,33 @@ pub mod vector;
 pub mod warp;
 
 pub use error::{Error, Range, Result};
-pub use gp::{Gp, Output, Posterior, Prediction, Reading, Storage, blob, factor};
+pub use gp::{
+    Adaptive, Goal, Gp, Inducing, Output, Parts, Posterior, Prediction, Prior, Reading, Rule, Saved, Slopes, Storage,
+    Verdict, Watch, WhenFull, adaptive_state, blob, factor,
+};
 pub use kernel::Kernel;
+
+/// The forms in which a [`Posterior`] holds what its readings say. They appear in its type, and need no naming.
+pub mod evidence {
+    pub use crate::gp::adaptive::Adapted;
+    pub use crate::gp::evidence::{Evidence, Weights, Whitened};
+}
+
+/// For macros, generated code and the host.
+#[doc(hidden)]
+pub mod parts {
+    pub use crate::gp::Formats;
+    pub use crate::gp::adaptive::top_up_period;
+    pub use crate::gp::evidence::Layout;
+    pub use crate::gp::saved::HEADER_BYTES as SAVED_HEADER_BYTES;
+    pub use crate::gp::storage::{Memory, Sizes, Tally};
+}
 
 /// This crate's source, so that an installed `kriglet` command can build firmware with no checkout.
 #[cfg(feature = "source")]
 #[doc(hidden)]
 pub mod source {
     pub const MANIFEST: &str = include_str!("../Cargo.toml");
+    pub const BUILD_SCRIPT: &str = include_str!("../build.rs");
     pub static FILES: include_dir::Dir<'_> = include_dir::include_dir!("$CARGO_MANIFEST_DIR/src");
 }

@@ -1,13 +1,18 @@
 //! Mean functions: what a GP predicts far from its readings.
 
 use crate::number::{Lift, Real};
-use crate::vector::{Input, affine};
+use crate::vector::{Input, affine, is_zero_at};
 use crate::{Range, Result};
 
 /// The prior mean of a GP.
 pub trait Mean<X: Input> {
     /// The mean at `x`.
     fn at<N: Lift<X::Item>>(&self, x: &X::With<N>) -> N;
+
+    /// Whether it is sure not to change along this input.
+    fn is_constant_along(&self, _input: usize) -> bool {
+        false
+    }
 }
 
 /// A mean of zero.
@@ -19,6 +24,10 @@ impl<X: Input> Mean<X> for Zero {
     #[inline(always)]
     fn at<N: Lift<X::Item>>(&self, _: &X::With<N>) -> N {
         N::of(0.0)
+    }
+
+    fn is_constant_along(&self, _: usize) -> bool {
+        true
     }
 }
 
@@ -44,6 +53,10 @@ impl<X: Input> Mean<X> for Constant<X::Item> {
     #[inline(always)]
     fn at<N: Lift<X::Item>>(&self, _: &X::With<N>) -> N {
         N::lift(self.0)
+    }
+
+    fn is_constant_along(&self, _: usize) -> bool {
+        true
     }
 }
 
@@ -73,5 +86,9 @@ impl<X: Input> Mean<X> for Linear<X> {
     #[inline(always)]
     fn at<N: Lift<X::Item>>(&self, x: &X::With<N>) -> N {
         affine(self.intercept, &self.slope, x)
+    }
+
+    fn is_constant_along(&self, input: usize) -> bool {
+        is_zero_at(&self.slope, input)
     }
 }

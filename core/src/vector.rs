@@ -69,6 +69,9 @@ pub trait Shape {
     /// Applies `f` to each number, in order.
     fn map<A: Number, B: Number>(values: &Self::Of<A>, f: &mut impl FnMut(A) -> B) -> Self::Of<B>;
 
+    /// Applies `f` to each number and the one in its place in `others`.
+    fn zip<N: Number>(values: &Self::Of<N>, others: &Self::Of<N>, f: &mut impl FnMut(N, N) -> N) -> Self::Of<N>;
+
     /// Shows each number to `f`, in order.
     #[inline(always)]
     fn visit<N: Number>(values: &Self::Of<N>, mut f: impl FnMut(N)) {
@@ -98,6 +101,11 @@ impl Shape for One {
     fn map<A: Number, B: Number>(value: &A, f: &mut impl FnMut(A) -> B) -> B {
         f(*value)
     }
+
+    #[inline(always)]
+    fn zip<N: Number>(value: &N, other: &N, f: &mut impl FnMut(N, N) -> N) -> N {
+        f(*value, *other)
+    }
 }
 
 impl Shape for () {
@@ -105,6 +113,9 @@ impl Shape for () {
 
     #[inline(always)]
     fn map<A: Number, B: Number>((): &(), _: &mut impl FnMut(A) -> B) {}
+
+    #[inline(always)]
+    fn zip<N: Number>((): &(), (): &(), _: &mut impl FnMut(N, N) -> N) {}
 }
 
 impl<X: Vector> Shape for X {
@@ -114,6 +125,11 @@ impl<X: Vector> Shape for X {
     fn map<A: Number, B: Number>(values: &X::With<A>, f: &mut impl FnMut(A) -> B) -> X::With<B> {
         X::collect(each(values).map(f))
     }
+
+    #[inline(always)]
+    fn zip<N: Number>(values: &X::With<N>, others: &X::With<N>, f: &mut impl FnMut(N, N) -> N) -> X::With<N> {
+        X::collect(each(values).zip(each(others)).map(|(value, other)| f(value, other)))
+    }
 }
 
 impl<P: Shape, Q: Shape> Shape for (P, Q) {
@@ -122,6 +138,11 @@ impl<P: Shape, Q: Shape> Shape for (P, Q) {
     #[inline(always)]
     fn map<A: Number, B: Number>((p, q): &Self::Of<A>, f: &mut impl FnMut(A) -> B) -> Self::Of<B> {
         (P::map(p, f), Q::map(q, f))
+    }
+
+    #[inline(always)]
+    fn zip<N: Number>(values: &Self::Of<N>, others: &Self::Of<N>, f: &mut impl FnMut(N, N) -> N) -> Self::Of<N> {
+        (P::zip(&values.0, &others.0, f), Q::zip(&values.1, &others.1, f))
     }
 }
 
@@ -144,13 +165,13 @@ pub fn sum<N: Number>(mut terms: impl Iterator<Item = N>) -> N {
 /// a·b.
 #[inline(always)]
 pub fn dot<N: Number>(a: &impl AsRef<[N]>, b: &impl AsRef<[N]>) -> N {
-    sum(each(a).zip(each(b)).map(|(a, b)| a * b))
+    N::dot(a.as_ref(), b.as_ref())
 }
 
-/// ‖a − b‖². The differences come first: expanding the square would cancel far from the origin.
+/// ‖a − b‖².
 #[inline(always)]
 pub fn squared_distance<N: Number>(a: &impl AsRef<[N]>, b: &impl AsRef<[N]>) -> N {
-    sum(each(a).zip(each(b)).map(|(a, b)| (a - b).square()))
+    N::squared_distance(a.as_ref(), b.as_ref())
 }
 
 /// ‖a − b‖, with no square root for a single input.
@@ -168,6 +189,11 @@ pub(crate) fn affine<X: Input, N: Lift<X::Item>>(intercept: X::Item, slope: &X, 
     N::lift(intercept) + sum(each(x).zip(slope.lifted::<N>()).map(|(x, slope)| slope * x))
 }
 
+/// Whether a list of one parameter for each input has a zero for this input.
+pub(crate) fn is_zero_at<X: Input>(parameters: &X, input: usize) -> bool {
+    parameters.as_ref().get(input) == Some(&Number::of(0.0))
+}
+
 /// The input at an index that a constructor has checked with [`check_index`].
 #[inline(always)]
 pub(crate) fn input<N: Number>(x: &impl AsRef<[N]>, index: usize) -> N {
@@ -180,12 +206,4 @@ pub(crate) fn check_index<X: Vector>(name: &'static str, index: usize) -> Result
 
 pub(crate) fn check_length<X: Vector>(name: &'static str, length: usize) -> Result {
     Range::MatchingLength.require(name, X::LEN.is_none_or(|inputs| length == inputs))
-}
-
-/// A caller's input, checked to be finite.
-#[inline(always)]
-pub(crate) fn finite_input<X: Input>(x: &X) -> Result<X::With<X::Item>> {
-    // A sum is finite only if every term is, and one test is far cheaper than many.
-    sum(each(x)).finite()?;
-    Ok(X::collect(each(x)))
 }

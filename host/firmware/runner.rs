@@ -1,7 +1,7 @@
-//! The firmware of `kriglet run`. It reads queries from the host, calls the model's C function on each, and
-//! logs the answers and the stack that they took.
+//! The firmware of `kriglet run`. It reads calls from the host, makes each to the model's C functions, and
+//! logs what they gave and the stack that they took.
 //!
-//! The model is opaque to it: the file starts with the sizes of a query and of an answer.
+//! The model is opaque to it: the file starts with the sizes of its state, of a call and of an answer.
 #![no_std]
 #![no_main]
 
@@ -10,23 +10,44 @@ use semihosting::io::Read;
 use semihosting::process::exit;
 use {cortex_m as _, defmt_semihosting as _};
 
-/// Painting the stack takes longer than most predictions, so one coat serves this many.
-const BATCH: usize = 16;
 /// Room for the most inputs and outputs that a model can have, as doubles.
-const WORDS: usize = 100;
+const WORDS: usize = 136;
+/// More stack than any model takes.
+const PAINTED_BYTES: usize = 48 << 10;
 const PAINT: u32 = 0xC0DE_FACE;
 
 #[repr(C, align(8))]
 #[derive(Clone, Copy)]
 struct Buffer([u8; 8 * WORDS]);
 
-/// All that is unsafe here. SAFETY: the host links `model_entry` to a function of this form and sends sizes
-/// that fit it, and nothing else uses the memory between the end of the statics and the stack pointer.
+/// The first byte of a call. After its eighth come the inputs, and for a reading the outputs and the noise.
+mod kind {
+    pub const OBSERVE: u8 = 1;
+    pub const OBSERVE_WITH_NOISE: u8 = 2;
+    pub const SHIFT: u8 = 3;
+    pub const INIT: u8 = 4;
+}
+
+#[derive(Clone, Copy)]
+struct Sizes {
+    state: usize,
+    inputs: usize,
+    outputs: usize,
+}
+
+/// All that is unsafe here. SAFETY: the host links each `entry` to a function that takes these pointers or the first
+/// of them, and sends sizes that fit it. Nothing else uses the memory between the statics and the stack pointer.
 mod machine {
-    use super::{Buffer, PAINT};
+    use core::ptr::null;
+
+    use super::{Buffer, PAINT, PAINTED_BYTES, Sizes, kind};
 
     unsafe extern "C" {
-        fn model_entry(x: *const Buffer, out: *mut Buffer) -> i32;
+        fn entry_predict(first: *const u8, second: *const u8, third: *const u8) -> i32;
+        fn entry_observe(state: *mut u8, x: *const u8, y: *const u8, noise: *const u8) -> i32;
+        fn entry_shift(state: *mut u8, by: *const u8) -> i32;
+        fn entry_init(state: *mut u8) -> i32;
+        fn entry_leaving(state: *mut u8) -> i32;
     }
 
     /// The runtime does this itself only where the ABI is hard-float.
@@ -37,25 +58,42 @@ mod machine {
         cortex_m::asm::isb();
     }
 
-    /// Answers the queries, and gives the deepest that the stack went under the model.
+    /// Makes a call. Gives its status, the reading that it replaced or −1, and with `paint` the stack that it took.
     #[inline(never)]
-    pub fn answer(queries: &[Buffer], answers: &mut [(i32, Buffer)]) -> usize {
+    pub fn call(sizes: Sizes, call: &Buffer, out: &mut Buffer, paint: bool) -> (i32, i32, usize) {
         let top: usize;
         unsafe { core::arch::asm!("mov {}, sp", out(reg) top, options(nomem, nostack, preserves_flags)) };
+        let state = cortex_m_rt::heap_start().cast::<u64>().map_addr(|at| at.next_multiple_of(8)).cast::<u8>();
+        let bottom = state.with_addr(if paint { top - PAINTED_BYTES } else { top }).cast::<u32>();
         // Plain loops, because a call would put its own frame in the paint.
-        let mut word = cortex_m_rt::heap_start();
+        let mut word = bottom;
         while word.addr() < top {
             unsafe { word.write_volatile(PAINT) };
             word = word.wrapping_add(1);
         }
-        for (x, (status, out)) in queries.iter().zip(answers) {
-            *status = unsafe { model_entry(x, out) };
-        }
-        let mut word = cortex_m_rt::heap_start();
+        let (x, out) = (call.0[8..].as_ptr(), out.0.as_mut_ptr());
+        let (y, noise) = (x.wrapping_add(sizes.inputs), x.wrapping_add(sizes.inputs + sizes.outputs));
+        let (leaving, status) = unsafe {
+            match call.0[0] {
+                kind::OBSERVE => (entry_leaving(state), entry_observe(state, x, y, null())),
+                kind::OBSERVE_WITH_NOISE => (entry_leaving(state), entry_observe(state, x, y, noise)),
+                kind::SHIFT => (-1, entry_shift(state, x)),
+                kind::INIT => (-1, entry_init(state)),
+                _ if sizes.state == 0 => (-1, entry_predict(x, out, null())),
+                _ => (-1, entry_predict(state, x, out)),
+            }
+        };
+        let mut word = bottom;
         while word.addr() < top && unsafe { word.read_volatile() } == PAINT {
             word = word.wrapping_add(1);
         }
-        top - word.addr()
+        (status, leaving, top - word.addr())
+    }
+
+    /// Stands in for the functions that a model does not have.
+    #[unsafe(no_mangle)]
+    extern "C" fn absent() -> i32 {
+        -1
     }
 }
 
@@ -63,22 +101,23 @@ mod machine {
 fn main() -> ! {
     #[cfg(feature = "fpu")]
     machine::enable_fpu();
-    let (Ok(mut file), mut header) = (semihosting::fs::File::open(c"queries.bin"), [[0; 4]; 3]) else {
-        defmt::panic!("the queries cannot be opened");
+    let (Ok(mut file), mut header) = (semihosting::fs::File::open(c"queries.bin"), [[0; 4]; 6]) else {
+        defmt::panic!("the calls cannot be opened");
     };
-    let mut read = |into: &mut [u8]| defmt::assert!(file.read_exact(into).is_ok(), "the queries end early");
+    let mut read = |into: &mut [u8]| defmt::assert!(file.read_exact(into).is_ok(), "the calls end early");
     read(header.as_flattened_mut());
-    let [count, query_bytes, answer_bytes] = header.map(|word| u32::from_le_bytes(word) as usize);
+    let [count, state, inputs, outputs, call_bytes, answer_bytes] = header.map(|word| u32::from_le_bytes(word) as usize);
 
-    let (mut queries, mut answers) = ([Buffer([0; 8 * WORDS]); BATCH], [(0, Buffer([0; 8 * WORDS])); BATCH]);
-    for first in (0..count).step_by(BATCH) {
-        let queries = &mut queries[..BATCH.min(count - first)];
-        queries.iter_mut().for_each(|query| read(&mut query.0[..query_bytes]));
-        defmt::info!("stack {=usize}", machine::answer(queries, &mut answers));
-        for (status, out) in &answers[..queries.len()] {
-            defmt::info!("answer {=i32} {=[u8]}", status, out.0[..answer_bytes]);
-        }
+    let (mut call, mut out, mut deepest) = (Buffer([0; 8 * WORDS]), Buffer([0; 8 * WORDS]), 0);
+    for _ in 0..count {
+        read(&mut call.0[..call_bytes]);
+        // Painting takes longer than most calls, so the second byte says which to do it for.
+        let (status, leaving, stack) = machine::call(Sizes { state, inputs, outputs }, &call, &mut out, call.0[1] != 0);
+        let answer = if call.0[0] == 0 { &out.0[..answer_bytes] } else { &[] };
+        defmt::info!("answer {=i32} {=i32} {=[u8]}", status, leaving, answer);
+        deepest = stack.max(deepest);
     }
+    defmt::info!("stack {=usize}", deepest);
     exit(0)
 }
 

@@ -2,7 +2,7 @@
 
 use super::Field;
 use crate::number::Lift;
-use crate::vector::{Input, each, sum};
+use crate::vector::{Input, each, is_zero_at, sum};
 use crate::{Range, Result};
 
 /// a + Σ bᵢ (xᵢ − centerᵢ)², which is a + b ‖x − center‖² when the bᵢ are equal.
@@ -45,5 +45,9 @@ impl<X: Input, const POINTED: bool> Field<X> for Bowl<X, POINTED> {
             sum(terms.map(|(offset, b)| b * offset * offset))
         };
         Ok(N::lift(self.a) + rise)
+    }
+
+    fn is_constant_along(&self, input: usize) -> bool {
+        is_zero_at(&self.b, input)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Field;
 use crate::number::Lift;
-use crate::vector::{Input, affine, check_length, input};
+use crate::vector::{Input, affine, check_length, input, is_zero_at};
 use crate::warp::{self, Warp};
 use crate::{Range, Result};
 
@@ -32,6 +32,10 @@ impl<X: Input> Field<X> for LogLinear<X> {
     #[inline(always)]
     fn at<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<N> {
         Ok(affine::<X, N>(self.a, &self.b, x).exp())
+    }
+
+    fn is_constant_along(&self, input: usize) -> bool {
+        is_zero_at(&self.b, input)
     }
 }
 

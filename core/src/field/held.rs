@@ -36,6 +36,10 @@ impl<X: Input, F: Field<X>> Field<X> for Held<X, F> {
         self.field.at(&X::collect(each(x).zip(limits).map(|(x, (from, to)): (N, _)| x.clip(from, to))))
     }
 
+    fn is_constant_along(&self, input: usize) -> bool {
+        self.field.is_constant_along(input)
+    }
+
     fn check(&self, name: &'static str, range: Range) -> Result {
         self.field.check(name, range)
     }

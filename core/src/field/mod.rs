@@ -22,6 +22,11 @@ pub trait Field<X: Input> {
     /// The value at `x`.
     fn at<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<N>;
 
+    /// Whether it is sure not to change along this input.
+    fn is_constant_along(&self, _input: usize) -> bool {
+        false
+    }
+
     /// Checks what only the field's user knows: that it suits the input, and that a plain number, given
     /// as the parameter `name`, is in `range`.
     fn check(&self, _name: &'static str, _range: Range) -> Result {
@@ -35,6 +40,10 @@ macro_rules! constant_field {
             #[inline(always)]
             fn at<N: Lift<$float>>(&self, _: &X::With<N>) -> Result<N> {
                 Ok(N::lift(*self))
+            }
+
+            fn is_constant_along(&self, _: usize) -> bool {
+                true
             }
 
             fn check(&self, name: &'static str, range: Range) -> Result {

@@ -41,6 +41,10 @@ impl<X: Input, E: Input<Item = X::Item>, V: Input<Item = X::Item>> Field<X> for 
             .fold(first, |below, (edge, above)| x.if_less(edge, || below, || above)))
     }
 
+    fn is_constant_along(&self, input: usize) -> bool {
+        input != self.along
+    }
+
     fn check(&self, _: &'static str, _: Range) -> Result {
         check_index::<X>("along", self.along)
     }
@@ -88,6 +92,10 @@ impl<X: Input, V: Input<Item = X::Item>> Field<X> for Knots<V> {
             }
             None => N::lift(input(&self.values, 0)),
         })
+    }
+
+    fn is_constant_along(&self, input: usize) -> bool {
+        input != self.along
     }
 
     fn check(&self, _: &'static str, _: Range) -> Result {

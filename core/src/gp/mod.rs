@@ -1,13 +1,29 @@
-//! Gaussian processes: one that learns on the device, and one frozen in flash.
+//! Gaussian processes: two that learn on the device, and one frozen in flash.
 
+pub(crate) mod adaptive;
 pub mod blob;
+mod decide;
+pub(crate) mod evidence;
 mod exact;
 pub mod factor;
+mod points;
 mod posterior;
+mod prior;
 mod rounding;
 mod sample;
-mod storage;
+pub(crate) mod saved;
+mod slopes;
+pub(crate) mod storage;
+mod window;
 
+pub use adaptive::{Adaptive, Inducing, adaptive_state};
+pub use decide::{Goal, Rule, Verdict, Watch};
+use evidence::{Evidence, Weights, Whitened};
 pub use exact::Gp;
-pub use posterior::{Output, Posterior, Prediction};
+pub use points::Formats;
+pub use posterior::{Posterior, Prediction};
+pub use prior::{Output, Parts, Prior};
+pub use saved::Saved;
+pub use slopes::Slopes;
 pub use storage::{Reading, Storage};
+pub use window::WhenFull;

@@ -1,13 +1,15 @@
-//! Prediction from stored points, weights and a factor.
+//! Prediction from stored points, a factor and what the readings say.
 
 use heapless::VecView;
 
-use super::factor;
+use super::factor::{self, Solution};
+use super::points::{Points, covariances};
+use super::{Evidence, Prior};
 use crate::field::Field;
-use crate::kernel::{Kernel, Point, Scalar, finite_point};
+use crate::kernel::{Kernel, Point, stored_point, working_input};
 use crate::mean::Mean;
-use crate::number::{Float, Lanes, Lift};
-use crate::vector::{Input, Shape, Vector, each, finite_input};
+use crate::number::{Float, Lift, Number, Working};
+use crate::vector::Shape;
 use crate::{Error, Result};
 
 /// What a GP expects at one input.
@@ -23,188 +25,177 @@ pub struct Prediction<T> {
     pub latent_std: T,
 }
 
-/// One of the outputs that share a [`Posterior`]'s kernel and factor: mean + scale · f(x).
-#[derive(Clone, Copy, Debug)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct Output<T, M> {
-    /// The prior mean, in the output's units.
-    pub mean: M,
-    /// The output's units for each unit of the kernel and the noise.
-    pub scale: T,
-}
-
-/// A conditioned GP that only predicts: an exported model in flash, or a view of a [`Gp`](super::Gp).
+/// A conditioned GP that only predicts: an exported model in flash, or a view of one that learns.
 ///
 /// It holds at most 2 × `PAIRS` points. A prediction with variance keeps one number for each on the stack.
-#[derive(Debug)]
-pub struct Posterior<'a, K: Kernel, F, M, const PAIRS: usize, const OUTPUTS: usize = 1> {
-    pub(super) kernel: &'a K,
-    pub(super) noise: &'a F,
-    pub(super) outputs: &'a [Output<Scalar<K>, M>; OUTPUTS],
+pub struct Posterior<'a, P: Prior<OUTPUTS>, E, const PAIRS: usize, const OUTPUTS: usize = 1> {
+    pub(super) prior: P,
     pub(super) len: usize,
-    /// For each pair of points, each number of the kernel's [`Point`] in turn. An odd point out is paired
-    /// with any other, whose weight is zero.
-    pub(super) points: &'a [[Scalar<K>; 2]],
-    pub(super) weights: &'a [[[Scalar<K>; 2]; OUTPUTS]],
-    pub(super) factor: &'a [Scalar<K>],
+    pub(super) points: &'a Points<P::Float>,
+    pub(super) factor: &'a [<P::Float as Float>::Entry],
+    pub(super) evidence: E,
 }
 
 /// What the stored points say about one input.
-pub(super) struct Solved<K: Kernel, const OUTPUTS: usize> {
-    pub means: [Scalar<K>; OUTPUTS],
-    /// k(x, x) − kᵀK⁻¹k, which rounding may take below zero.
-    pub variance: Scalar<K>,
+pub(super) struct Solved<'v, K: Kernel, T: Float, const OUTPUTS: usize> {
     pub point: Point<K>,
+    /// k(x, x).
+    pub prior_variance: T::Working,
+    /// L⁻¹k.
+    pub v: Solution<'v, T>,
+    /// k(x, x) − v·v, with any noise that was asked for. Rounding may take it below zero.
+    pub unexplained: T::Working,
+    /// That, and what the evidence leaves open.
+    pub variance: T::Working,
+    pub means: [T::Working; OUTPUTS],
 }
 
-type Kept<'a, K> = (&'a mut VecView<[Scalar<K>; 2]>, &'a mut Option<Point<K>>);
+type Kept<'a, K, T> = (&'a mut VecView<[T; 2]>, &'a mut Option<Point<K>>);
 pub(super) type Scratch<T, const PAIRS: usize> = heapless::Vec<[T; 2], PAIRS>;
 
-impl<'a, T, K, F, M, const PAIRS: usize, const OUTPUTS: usize> Posterior<'a, K, F, M, PAIRS, OUTPUTS>
+impl<'a, T, P, E, const PAIRS: usize, const OUTPUTS: usize> Posterior<'a, P, E, PAIRS, OUTPUTS>
 where
     T: Float,
-    K: Kernel<Input: Input<Item = T>>,
-    F: Field<K::Input>,
-    M: Mean<K::Input>,
+    P: Prior<OUTPUTS, Float = T>,
+    E: Evidence<T, OUTPUTS>,
 {
     /// For generated code. With an empty `factor` only the means can be asked for.
     #[doc(hidden)]
-    pub const fn from_parts(
-        (kernel, noise): (&'a K, &'a F),
-        outputs: &'a [Output<T, M>; OUTPUTS],
-        len: usize,
-        points: &'a [[T; 2]],
-        weights: &'a [[[T; 2]; OUTPUTS]],
-        factor: &'a [T],
-    ) -> Self {
-        Self { kernel, noise, outputs, len, points, weights, factor }
+    #[inline(always)]
+    pub const fn from_parts(prior: P, len: usize, points: &'a Points<T>, factor: &'a [T::Entry], evidence: E) -> Self {
+        Self { prior, len, points, factor, evidence }
     }
 
-    /// The mean of each output at `x`, in O(n).
+    /// The mean of each output at `x`: in O(n) from [`Weights`](super::Weights), and otherwise in O(n²).
     #[inline]
-    pub fn mean_each(&self, x: &K::Input) -> Result<[T; OUTPUTS]> {
-        self.evaluate(x, None)
+    pub fn mean_each(&self, x: &P::Input) -> Result<[T; OUTPUTS]> {
+        let means = match self.evidence.weights() {
+            Some(_) => self.evaluate(x.as_ref(), None)?,
+            None => self.solve(x.as_ref(), None, &mut Scratch::<T, PAIRS>::new())?.means,
+        };
+        let mut floats = [T::ZERO; OUTPUTS];
+        for (float, mean) in floats.iter_mut().zip(means) {
+            *float = mean.float().finite()?;
+        }
+        Ok(floats)
     }
 
     /// The mean and both standard deviations of each output at `x`, in O(n²).
     #[inline]
-    pub fn predict_each(&self, x: &K::Input) -> Result<[Prediction<T>; OUTPUTS]> {
+    pub fn predict_each(&self, x: &P::Input) -> Result<[Prediction<T>; OUTPUTS]> {
         let mut scratch = Scratch::<T, PAIRS>::new();
-        let Solved { means, variance, .. } = self.solve(x, &mut scratch)?;
-        let latent = variance.if_less(T::ZERO, || T::ZERO, || variance);
-        let noise: T = self.noise.at(&K::Input::collect(each(x)))?;
-        let (std, latent_std) = ((latent + noise.square()).sqrt(), latent.sqrt());
-        let mut answers = [Prediction { mean: T::ZERO, std, latent_std }; OUTPUTS];
-        for ((answer, mean), Output { scale, .. }) in answers.iter_mut().zip(means).zip(self.outputs) {
-            *answer = Prediction { mean, std: (*scale * std).finite()?, latent_std: *scale * latent_std };
+        let Solved { means, variance, .. } = self.solve(x.as_ref(), None, &mut scratch)?;
+        self.predictions(means, self.deviations(x.as_ref(), variance)?)
+    }
+
+    /// For the host: an input's point, as this chip would store it.
+    #[doc(hidden)]
+    pub fn point(&self, x: &[T]) -> Result<Point<P::Kernel>> {
+        stored_point(self.prior.kernel(), x)
+    }
+
+    /// The noise at `x`.
+    #[inline(always)]
+    pub(super) fn noise(&self, x: &[T]) -> Result<T::Working> {
+        self.prior.noise().at(&working_input::<P::Input, T>(x))
+    }
+
+    /// The standard deviations of a reading and of the function, in the kernel's units.
+    #[inline(always)]
+    pub(super) fn deviations(&self, x: &[T], variance: T::Working) -> Result<[T::Working; 2]> {
+        let zero = T::Working::of(0.0);
+        let latent = variance.if_less(zero, || zero, || variance);
+        Ok([(latent + self.noise(x)?.square()).sqrt(), latent.sqrt()])
+    }
+
+    #[inline(always)]
+    pub(super) fn predictions(
+        &self,
+        means: [T::Working; OUTPUTS],
+        [std, latent_std]: [T::Working; 2],
+    ) -> Result<[Prediction<T>; OUTPUTS]> {
+        let mut answers = [Prediction { mean: T::ZERO, std: T::ZERO, latent_std: T::ZERO }; OUTPUTS];
+        for ((answer, mean), output) in answers.iter_mut().zip(means).zip(self.prior.outputs()) {
+            let scaled = |std: T::Working| (T::Working::lift(output.scale) * std).float();
+            *answer =
+                Prediction { mean: mean.float().finite()?, std: scaled(std).finite()?, latent_std: scaled(latent_std) };
         }
         Ok(answers)
     }
 
-    /// Leaves L⁻¹k in `scratch`, for the covariances k of `x` with the stored points.
+    /// Solves for `x` in `scratch`, as a reading with this variance of `noise` or else as the function.
     #[inline(always)]
-    pub(super) fn solve(&self, x: &K::Input, scratch: &mut Scratch<T, PAIRS>) -> Result<Solved<K, OUTPUTS>> {
+    pub(super) fn solve<'v>(
+        &self,
+        x: &[T],
+        noise: Option<T::Working>,
+        scratch: &'v mut Scratch<T, PAIRS>,
+    ) -> Result<Solved<'v, P::Kernel, T, OUTPUTS>> {
         let mut point = None;
-        let means = self.evaluate(x, Some((scratch, &mut point)))?;
-        let point = point
-            .filter(|_| self.factor.len() >= factor::len(factor::blocks(self.len)))
-            .ok_or(Error::NoFactor)?;
-        let explained = factor::solve(self.factor, scratch.as_flattened_mut());
-        Ok(Solved { means, variance: (self.kernel.diagonal::<T>(&point) - explained).finite()?, point })
+        let mut means = self.evaluate(x, Some((scratch, &mut point)))?;
+        let point =
+            point.filter(|_| self.factor.len() >= factor::len(factor::blocks(self.len))).ok_or(Error::NoFactor)?;
+        let prior_variance: T::Working =
+            self.prior.kernel().diagonal(&<P::Kernel as Kernel>::Shape::map::<T, _>(&point, &mut Lift::lift));
+        let whole = noise.map_or(prior_variance, |noise| prior_variance + noise).float().finite()?;
+        let (v, unexplained) = factor::solve(self.factor, scratch.as_flattened_mut(), whole);
+        let mut variance = unexplained;
+        if let Some((sums, open)) = self.evidence.project(&v) {
+            self.add_scaled(&mut means, sums);
+            variance = open.map_or(variance, |open| variance + open);
+        }
+        Ok(Solved { point, prior_variance, v, unexplained, variance, means })
     }
 
-    /// The means at `x`. If there is somewhere to `keep` them, also its covariances and its point.
-    ///
+    #[inline(always)]
+    fn add_scaled(&self, means: &mut [T::Working; OUTPUTS], sums: [T::Working; OUTPUTS]) {
+        for ((mean, sum), output) in means.iter_mut().zip(sums).zip(self.prior.outputs()) {
+            *mean = *mean + sum * Lift::lift(output.scale);
+        }
+    }
+
+    /// The means at `x`, as far as any weights give them. If there is somewhere to `keep` them, also its
+    /// covariances and its point.
+    #[inline(always)]
+    fn evaluate(&self, x: &[T], keep: Option<Kept<'_, P::Kernel, T>>) -> Result<[T::Working; OUTPUTS]> {
+        self.evaluate_at(&<P::Input as crate::vector::Vector>::collect(x.iter().copied()), keep)
+    }
+
     /// Never inlined, so that the means and the full prediction share one copy of the kernel's code.
     #[inline(never)]
-    fn evaluate(&self, x: &K::Input, keep: Option<Kept<'_, K>>) -> Result<[T; OUTPUTS]> {
-        let x = finite_input(x)?;
-        let point = finite_point(self.kernel, &x)?;
-        let mut means = [T::ZERO; OUTPUTS];
-        means.iter_mut().zip(self.outputs).for_each(|(mean, output)| *mean = output.mean.at(&x));
-        let mut covariances = keep.map(|(covariances, kept)| {
+    fn evaluate_at(
+        &self,
+        x: &crate::kernel::Inputs<P::Kernel, T>,
+        keep: Option<Kept<'_, P::Kernel, T>>,
+    ) -> Result<[T::Working; OUTPUTS]> {
+        let (kernel, weights) = (self.prior.kernel(), self.evidence.weights());
+        let point = stored_point(kernel, x.as_ref())?;
+        let mut means = [T::Working::of(0.0); OUTPUTS];
+        for (mean, output) in means.iter_mut().zip(self.prior.outputs()) {
+            *mean = output.mean.at(&working_input::<P::Input, T>(x.as_ref()));
+        }
+        let keep = keep.map(|(covariances, kept)| {
             *kept = Some(point.clone());
             covariances
         });
-        let mut keep =
-            |pair| covariances.as_mut().map_or(Ok(()), |kept| kept.push(pair).map_err(|_| Error::Full));
-
-        let (pairs, width) = (self.len.div_ceil(2), K::Shape::width::<T>(&point));
-        // A kernel that keeps nothing about its points still has pairs to step through.
-        let points = if width == 0 { self.weights.as_flattened() } else { self.points };
-        let stored = points.chunks_exact(width.max(1)).zip(self.weights.get(..pairs).ok_or(Error::Full)?);
-        let mut sums = [Lanes([T::ZERO; 2]); OUTPUTS];
-        let mut add = |covariance: Lanes<T>, weights: &[[T; 2]; OUTPUTS]| {
-            sums.iter_mut()
-                .zip(weights)
-                .for_each(|(sum, &weights)| *sum = *sum + Lanes(weights) * covariance);
-            keep(covariance.0)
-        };
-        if self.kernel.is_delicate(&point) {
-            // A copy keeps `point` in registers for the usual path, and a hidden count keeps this loop small.
-            let query = point.clone();
-            for (stored, weights) in stored.take(core::hint::black_box(pairs)) {
-                add(
-                    Lanes([
-                        one_lane(self.kernel, &query, stored, 0),
-                        one_lane(self.kernel, &query, stored, 1),
-                    ]),
-                    weights,
-                )?;
-            }
-        } else {
-            let query = K::Shape::map(&point, &mut Lanes::<T>::lift);
-            for (stored, weights) in stored {
-                let mut stored = stored.iter();
-                let stored =
-                    K::Shape::map(&point, &mut |_: T| Lanes(stored.next().copied().unwrap_or([T::ZERO; 2])));
-                add(self.kernel.pair(&query, &stored), weights)?;
-            }
-        }
-        if pairs % 2 == 1 {
-            keep([T::ZERO; 2])?;
-        }
-        for ((mean, sum), output) in means.iter_mut().zip(sums).zip(self.outputs) {
-            *mean = (*mean + output.scale * sum.total()).finite()?;
+        let sums = covariances(kernel, &point, (self.points, &E::FORMATS, self.len.div_ceil(2)), weights, keep)?;
+        if weights.is_some() {
+            self.add_scaled(&mut means, sums);
         }
         Ok(means)
     }
 }
 
-/// Out of line, so that this seldom-used path takes no registers from the usual one.
-#[inline(never)]
-fn one_lane<K: Kernel<Input: Input<Item = T>>, T: Float>(
-    kernel: &K,
-    query: &Point<K>,
-    stored: &[[T; 2]],
-    lane: usize,
-) -> T {
-    kernel.pair(query, &load::<K, T>(query, stored, lane))
-}
-
-/// The point in one lane of the pair that `points` starts with. `like` is any point of the same kernel.
-#[inline(always)]
-pub(super) fn load<K: Kernel, T: Float>(like: &Point<K, T>, points: &[[T; 2]], lane: usize) -> Point<K, T> {
-    let mut stored = points.get(..K::Shape::width::<T>(like)).unwrap_or_default().iter();
-    K::Shape::map(like, &mut |_: T| stored.next().map_or(T::ZERO, |values| values[lane % 2]))
-}
-
-impl<T, K, F, M, const PAIRS: usize> Posterior<'_, K, F, M, PAIRS>
-where
-    T: Float,
-    K: Kernel<Input: Input<Item = T>>,
-    F: Field<K::Input>,
-    M: Mean<K::Input>,
-{
-    /// The mean at `x`, in O(n).
+impl<T: Float, P: Prior<Float = T>, E: Evidence<T, 1>, const PAIRS: usize> Posterior<'_, P, E, PAIRS> {
+    /// The mean at `x`.
     #[inline]
-    pub fn mean(&self, x: &K::Input) -> Result<T> {
+    pub fn mean(&self, x: &P::Input) -> Result<T> {
         self.mean_each(x).map(|[mean]| mean)
     }
 
     /// The mean and both standard deviations at `x`, in O(n²).
     #[inline]
-    pub fn predict(&self, x: &K::Input) -> Result<Prediction<T>> {
+    pub fn predict(&self, x: &P::Input) -> Result<Prediction<T>> {
         self.predict_each(x).map(|[answer]| answer)
     }
 }

@@ -4,40 +4,46 @@
 //! property tests. In `f32` they allow a noise down to about 0.8% of the prior's standard deviation.
 
 use crate::kernel::{Kernel, Point};
-use crate::number::Float;
+use crate::number::{Float, Lift, Number};
+use crate::vector::{Input, Shape, Vector};
 
 /// The most that rounding may be expected to move a mean, in standard deviations.
 const TOLERANCE: f64 = 0.04;
 
-/// A variance is the difference of two numbers of the prior's size, so it is off by a few epsilons of that.
-/// `sharpness` is the prior's variance over the error bar's.
-pub fn spares_variance<T: Float>(sharpness: T) -> bool {
-    sharpness <= T::of(1.0 / (500.0 * T::EPSILON))
+/// The least share of the prior's variance that an error bar may have. A variance is the difference of two numbers
+/// of the prior's size, so it is off by a few epsilons of that.
+#[inline(always)]
+pub fn least_share<T: Float>() -> T::Working {
+    Number::of(500.0 * T::EPSILON)
 }
 
-/// Large weights of opposite sign cancel in the mean, and leave their rounding errors behind. Those add up
-/// like 2ε √(k(x, x) `spread`), where `spread` is Σ wᵢ² k(xᵢ, xᵢ).
-pub fn spares_mean<T: Float>(spread: T, sharpness: T) -> bool {
-    spread * sharpness <= T::of(0.5 * TOLERANCE / T::EPSILON).square()
+/// Large weights of opposite sign cancel in the mean, and leave their rounding errors behind. Those add up like
+/// 2ε √(k(x, x) `strain`), where `strain` stands for Σ wᵢ² k(xᵢ, xᵢ), and `sharpness` is the prior's variance over
+/// the error bar's.
+#[inline(always)]
+pub fn spares_mean<T: Float>(strain: T::Working, sharpness: T::Working) -> bool {
+    strain * sharpness <= Number::of((0.5 * TOLERANCE / T::EPSILON) * (0.5 * TOLERANCE / T::EPSILON))
 }
 
 /// Far from zero, as with a timestamp, the last bit of an input can be a real distance to the kernel. The
 /// kernel is asked how much the function changes over many such bits, which it can still resolve.
-pub fn spares_input<T: Float, K: Kernel<Input = [T; D]>, const D: usize>(
+#[inline(always)]
+pub fn spares_input<T: Float, K: Kernel<Input: Input<Item = T>>>(
     kernel: &K,
-    x: &[T; D],
-    point: &Point<K>,
-    tightest: T,
+    (x, point, variance): (&[T], &Point<K>, T::Working),
+    tightest: T::Working,
 ) -> bool {
     const BITS: f64 = 256.0;
-    let variance = kernel.diagonal::<T>(point);
-    let allowed = (T::of((TOLERANCE * BITS) * (TOLERANCE * BITS)) * tightest).clip(T::ZERO, variance);
-    let is_calm = |factor: T| {
-        kernel.point::<T>(&x.map(|x| x * factor)).map_or(true, |moved| {
-            let covariance = kernel.pair::<T>(point, &moved);
-            variance + kernel.diagonal::<T>(&moved) - covariance - covariance <= allowed
-        })
-    };
+    let allowed = T::Working::of((TOLERANCE * BITS) * (TOLERANCE * BITS)) * tightest;
+    let (allowed, point) = (allowed.if_less(variance, || allowed, || variance), K::Shape::map(point, &mut T::Working::lift));
     // Either side will do, because a field may have a step on the other.
-    is_calm(T::of(1.0 + BITS * T::EPSILON)) || is_calm(T::of(1.0 - BITS * T::EPSILON))
+    let mut factor = T::Working::of(1.0 + BITS * T::EPSILON);
+    (0..core::hint::black_box(2)).any(|_| {
+        let moved = kernel.point::<T::Working>(&K::Input::collect(x.iter().map(|&x| factor * Lift::lift(x))));
+        factor = Number::of(1.0 - BITS * T::EPSILON);
+        moved.map_or(true, |moved| {
+            let covariance: T::Working = kernel.pair(&point, &moved);
+            variance + kernel.diagonal(&moved) - covariance - covariance <= allowed
+        })
+    })
 }

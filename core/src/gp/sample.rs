@@ -1,90 +1,113 @@
 //! Random functions from a prior or a posterior.
 
+use core::borrow::Borrow;
+
 use rand_core::Rng;
 
 use super::posterior::Scratch;
-use super::{Posterior, factor};
-use crate::field::Field;
+use super::{Evidence, Goal, Posterior, Prior, factor};
 use crate::kernel::{Kernel, Point};
-use crate::mean::Mean;
-use crate::number::Float;
-use crate::vector::{Input, Shape, dot};
+use crate::number::{Float, Lift, Number, Working};
+use crate::vector::Shape;
 use crate::warp::normal_quantile;
 use crate::{Error, Range, Result};
 
-impl<T, K, F, M, const PAIRS: usize> Posterior<'_, K, F, M, PAIRS>
+impl<T, P, E, const PAIRS: usize, const OUTPUTS: usize> Posterior<'_, P, E, PAIRS, OUTPUTS>
 where
     T: Float,
-    K: Kernel<Input: Input<Item = T>>,
-    F: Field<K::Input>,
-    M: Mean<K::Input>,
+    P: Prior<OUTPUTS, Float = T>,
+    E: Evidence<T, OUTPUTS>,
 {
-    /// The numbers that [`sample`](Self::sample) keeps for each input, besides its row of their factor.
-    const KEPT: usize = size_of::<Point<K>>() / size_of::<T>() + 2 * PAIRS + 2;
+    const WIDTH: usize = size_of::<Point<P::Kernel>>() / size_of::<T>();
 
-    /// The length of the scratch space that [`sample`](Self::sample) needs for this many inputs.
+    /// The length of the scratch space that a draw at this many inputs needs.
     pub const fn sample_scratch(&self, inputs: usize) -> usize {
-        inputs * Self::KEPT + inputs * (inputs + 1) / 2
+        inputs.saturating_mul(Self::WIDTH + 2 * PAIRS + 2).saturating_add(inputs.saturating_mul(inputs + 1) / 2)
     }
 
+    /// Like [`sample`](Self::sample), for one of several outputs and from any source of `random` bits. The values
+    /// are left in `scratch`.
+    pub fn draw<'s>(
+        &self,
+        output: usize,
+        inputs: impl ExactSizeIterator<Item: Borrow<P::Input>>,
+        mut random: impl FnMut() -> u32,
+        scratch: &'s mut [T],
+    ) -> Result<&'s [T]> {
+        type Layout<K> = <K as Kernel>::Shape;
+        let (count, kept) = (inputs.len(), Self::WIDTH + 2 * PAIRS);
+        let scale: T::Working = Lift::lift(self.prior.outputs().get(output).ok_or(Error::NO_SUCH_OUTPUT)?.scale);
+        let scratch = scratch.get_mut(..self.sample_scratch(count)).ok_or(Error::Full)?;
+        let (draws, rest) = scratch.split_at_mut_checked(count).ok_or(Error::Full)?;
+        let (normals, rows) = rest.split_at_mut_checked(count).ok_or(Error::Full)?;
+        normals.fill_with(|| standard_normal(random()));
+        let mut errors = [[T::ZERO; 2]; PAIRS];
+        self.evidence.draw_error(|| standard_normal(random()), errors.as_flattened_mut());
+
+        // Each row holds an input's point, its L⁻¹k, and its row of the factor of the inputs' covariance, with a
+        // reciprocal on the diagonal.
+        let rounding = T::Working::of(4.0 * T::EPSILON) * Lift::lift(T::count(count + factor::blocks(self.len)));
+        let mut used = 0;
+        for (index, (x, draw)) in inputs.zip(&mut *draws).enumerate() {
+            let (mut earlier, rest) = rows.split_at_mut_checked(used).ok_or(Error::Full)?;
+            let mut row = rest.get_mut(..kept + index + 1).ok_or(Error::Full)?;
+            used += row.len();
+
+            let mut solved = Scratch::<T, PAIRS>::new();
+            let query = self.solve(x.borrow().as_ref(), None, &mut solved)?;
+            let (point, v) = (Layout::<P::Kernel>::map::<T, T::Working>(&query.point, &mut Lift::lift), query.v.into_floats());
+            let mut slots = row.split_off_mut(..kept).ok_or(Error::Full)?.iter_mut();
+            let mut keep = |value: T| slots.next().into_iter().for_each(|slot| *slot = value);
+            Layout::<P::Kernel>::visit(&query.point, &mut keep);
+            v.iter().copied().for_each(keep);
+
+            for column in 0..index {
+                let mut other = earlier.split_off_mut(..kept + column + 1).ok_or(Error::Full)?.iter();
+                let mut next = |_: T| Lift::lift(other.next().copied().unwrap_or(T::ZERO));
+                let prior: T::Working = self.prior.kernel().pair(&point, &Layout::<P::Kernel>::map(&query.point, &mut next));
+                let (other_v, other_row) = other.as_slice().split_at_checked(2 * PAIRS).ok_or(Error::Full)?;
+                let (&reciprocal, other_row) = other_row.split_last().ok_or(Error::Full)?;
+                let entry = (prior - dot(v, other_v) - dot(row, other_row)) * Lift::lift(reciprocal);
+                row.get_mut(column).into_iter().for_each(|slot| *slot = entry.float());
+            }
+            let (reciprocal, entries) = row.split_last_mut().ok_or(Error::Full)?;
+            // Close inputs leave a pivot that is all rounding. Adding that much keeps later rows stable.
+            let (jitter, left) = (rounding * query.prior_variance, query.unexplained - dot(entries, entries));
+            let pivot = left.if_less(Number::of(0.0), || jitter, || left + jitter).sqrt();
+            *reciprocal = crate::number::recip_or_zero(pivot).float();
+            let own: T::Working = Lift::lift(normals.get(index).copied().unwrap_or(T::ZERO));
+            let departure = dot(entries, normals) + pivot * own + dot(v, errors.as_flattened());
+            *draw = (*query.means.get(output).ok_or(Error::NO_SUCH_OUTPUT)? + scale * departure).float().finite()?;
+        }
+        Ok(draws)
+    }
+}
+
+impl<T: Float, P: Prior<Float = T>, E: Evidence<T, 1>, const PAIRS: usize> Posterior<'_, P, E, PAIRS> {
     /// Draws one random function, without noise, and writes its value at each input. A GP with no readings
     /// gives a draw from the prior.
     ///
     /// Fails with [`Error::Full`] if `scratch` is shorter than [`sample_scratch`](Self::sample_scratch).
-    pub fn sample(
-        &self,
-        inputs: &[K::Input],
-        rng: &mut impl Rng,
-        scratch: &mut [T],
-        values: &mut [T],
-    ) -> Result {
+    pub fn sample(&self, inputs: &[P::Input], rng: &mut impl Rng, scratch: &mut [T], values: &mut [T]) -> Result {
         Range::MatchingLength.require("values", values.len() == inputs.len())?;
-        let width = size_of::<Point<K>>() / size_of::<T>();
-        let scratch = scratch.get_mut(..self.sample_scratch(inputs.len())).ok_or(Error::Full)?;
-        let (draws, rest) = scratch.split_at_mut_checked(inputs.len()).ok_or(Error::Full)?;
-        let (normals, rows) = rest.split_at_mut_checked(inputs.len()).ok_or(Error::Full)?;
-        normals.fill_with(|| standard_normal(rng));
-        // Each row holds an input's point, its L⁻¹k, and its row of the factor of the inputs' covariance.
-        let row_len = |row: usize| width + 2 * PAIRS + row + 1;
-        let rounding = T::of(4.0 * T::EPSILON) * T::count(inputs.len() + factor::blocks(self.len));
-        let mut used = 0;
-        for (index, (x, draw)) in inputs.iter().zip(&mut *draws).enumerate() {
-            let (mut earlier, rest) = rows.split_at_mut_checked(used).ok_or(Error::Full)?;
-            let mut row = rest.get_mut(..row_len(index)).ok_or(Error::Full)?;
-            used += row.len();
-
-            let mut solved = Scratch::<T, PAIRS>::new();
-            let query = self.solve(x, &mut solved)?;
-            let solved = solved.as_flattened();
-            let mut kept = row.split_off_mut(..width + 2 * PAIRS).ok_or(Error::Full)?.iter_mut();
-            let mut keep = |value: T| kept.next().into_iter().for_each(|slot| *slot = value);
-            K::Shape::visit(&query.point, &mut keep);
-            solved.iter().copied().for_each(keep);
-
-            for column in 0..index {
-                let mut other = earlier.split_off_mut(..row_len(column)).ok_or(Error::Full)?.iter();
-                let point = K::Shape::map(&query.point, &mut |_: T| other.next().copied().unwrap_or(T::ZERO));
-                let (other_solved, other_row) =
-                    other.as_slice().split_at_checked(2 * PAIRS).ok_or(Error::Full)?;
-                let (&pivot, other_row) = other_row.split_last().ok_or(Error::Full)?;
-                let covariance = self.kernel.pair::<T>(&query.point, &point) - dot(&solved, &other_solved);
-                let entry =
-                    if pivot > T::ZERO { (covariance - dot(&row, &other_row)) / pivot } else { T::ZERO };
-                row.get_mut(column).into_iter().for_each(|slot| *slot = entry);
-            }
-            let (pivot, entries) = row.split_last_mut().ok_or(Error::Full)?;
-            // Close inputs leave a pivot that is all rounding. Adding that much keeps later rows stable.
-            let jitter = rounding * self.kernel.diagonal::<T>(&query.point);
-            *pivot =
-                (query.variance - dot(&entries, &entries) + jitter).clip(jitter, T::of(f64::INFINITY)).sqrt();
-            *draw = (query.means[0] + self.outputs[0].scale * dot(&row, &normals)).finite()?;
-        }
+        let draws = self.draw(0, inputs.iter(), || rng.next_u32(), scratch)?;
         values.iter_mut().zip(draws).for_each(|(value, draw)| *value = *draw);
         Ok(())
     }
+
+    /// Thompson sampling: the place of the best candidate under one [`sample`](Self::sample).
+    pub fn thompson(&self, candidates: &[P::Input], goal: Goal, rng: &mut impl Rng, scratch: &mut [T]) -> Result<usize> {
+        goal.best(self.draw(0, candidates.iter(), || rng.next_u32(), scratch)?.iter().copied().map(Ok))
+    }
+}
+
+#[inline(never)]
+fn dot<T: Float>(a: &[T], b: &[T]) -> T::Working {
+    a.iter().zip(b).fold(Number::of(0.0), |sum: T::Working, (&a, &b)| sum.accumulate(Lift::lift(a), Lift::lift(b)))
 }
 
 /// A standard normal number, by inverting a uniform one of 23 bits that is never 0 or 1.
-fn standard_normal<T: Float>(rng: &mut impl Rng) -> T {
-    normal_quantile((T::count((rng.next_u32() >> 9) as usize) + T::of(0.5)) * T::of(1.0 / (1 << 23) as f64))
+#[inline(never)]
+fn standard_normal<T: Float>(bits: u32) -> T {
+    normal_quantile(T::Working::scaled((bits >> 8) as i32 | 1, -24)).float()
 }

@@ -29,6 +29,10 @@ impl<X: Input> Kernel for Constant<X> {
     type Input = X;
     type Shape = ();
 
+    fn is_stationary_along(&self, _: usize) -> bool {
+        true
+    }
+
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, _: &X::With<N>) -> Result {
         Ok(())
@@ -53,6 +57,10 @@ macro_rules! combination {
         impl<A: Kernel, B: Kernel<Input = A::Input>> Kernel for $name<A, B> {
             type Input = A::Input;
             type Shape = (A::Shape, B::Shape);
+
+            fn is_stationary_along(&self, input: usize) -> bool {
+                self.0.is_stationary_along(input) && self.1.is_stationary_along(input)
+            }
 
             #[inline(always)]
             fn point<N: Lift<Scalar<A>>>(&self, x: &Inputs<A, N>) -> Result<Point<Self, N>> {

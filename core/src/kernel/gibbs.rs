@@ -59,6 +59,10 @@ impl<X: Input, F: Field<X>, B: Base> Kernel for Gibbs<X, F, B> {
     /// x and ℓ(x).
     type Shape = (X, One);
 
+    fn is_stationary_along(&self, input: usize) -> bool {
+        self.lengthscale.is_constant_along(input)
+    }
+
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<Point<Self, N>> {
         Ok((for_base::<X, B, N>(x), self.lengthscale.at::<N>(x)?.squarable()))

@@ -38,8 +38,8 @@ pub use scaled::Scaled;
 pub use warped::Warped;
 
 use crate::Result;
-use crate::number::{Lift, Number};
-use crate::vector::{Input, Shape, Vector, finite_input};
+use crate::number::{Float, Lift, Number, Working};
+use crate::vector::{Input, Shape, Vector, each, sum};
 
 /// The type of a kernel's parameters and inputs, such as `f32`.
 pub type Scalar<K> = <<K as Kernel>::Input as Vector>::Item;
@@ -76,9 +76,15 @@ pub trait Kernel {
         false
     }
 
+    /// Whether moving both points the same way along this input changes nothing. A window asks before it shifts its
+    /// origin, so a kernel that is not sure says no.
+    fn is_stationary_along(&self, _input: usize) -> bool {
+        false
+    }
+
     /// k(x, y). Fails outside the domain, and where a value is not finite.
     fn covariance(&self, x: &Self::Input, y: &Self::Input) -> Result<Scalar<Self>> {
-        let (a, b) = (finite_point(self, &finite_input(x)?)?, finite_point(self, &finite_input(y)?)?);
+        let (a, b) = (finite_point(self, x.as_ref())?, finite_point(self, y.as_ref())?);
         self.pair::<Scalar<Self>>(&a, &b).finite()
     }
 
@@ -89,7 +95,7 @@ pub trait Kernel {
         inputs: &[Self::Input; M],
         gram: &mut nalgebra::SMatrix<Scalar<Self>, M, M>,
     ) -> Result {
-        let points = inputs.each_ref().map(|x| finite_point(self, &finite_input(x)?));
+        let points = inputs.each_ref().map(|x| finite_point(self, x.as_ref()));
         let entry = |a: &Result<Point<Self>>, b: &Result<Point<Self>>| {
             self.pair::<Scalar<Self>>(a.as_ref().map_err(|e| *e)?, b.as_ref().map_err(|e| *e)?).finite()
         };
@@ -121,12 +127,36 @@ pub trait Stationary: Kernel {}
 
 /// A point that is safe to pair: the tuned primitives do not all pass a NaN on.
 #[inline(always)]
-pub(crate) fn finite_point<K: Kernel + ?Sized>(kernel: &K, x: &Inputs<K, Scalar<K>>) -> Result<Point<K>> {
-    let point = kernel.point::<Scalar<K>>(x)?;
+fn finite_point<K: Kernel + ?Sized>(kernel: &K, x: &[Scalar<K>]) -> Result<Point<K>> {
+    // A sum is finite only if every term is, and one test is far cheaper than many.
+    sum(each(&x)).finite()?;
+    let point = kernel.point::<Scalar<K>>(&K::Input::collect(each(&x)))?;
     let mut total: Scalar<K> = Number::of(-0.0);
     K::Shape::visit(&point, |value| total = total + value);
     total.finite()?;
     Ok(point)
+}
+
+/// An input in the numbers that the chip computes in.
+#[inline(always)]
+pub(crate) fn working_input<X: Input<Item = T>, T: Float>(x: &[T]) -> X::With<T::Working> {
+    X::collect(each(&x).map(Lift::lift))
+}
+
+/// A [`finite_point`] as a GP stores it, worked out in the numbers that the chip computes in.
+#[inline(always)]
+pub(crate) fn stored_point<K: Kernel<Input: Input<Item = T>>, T: Float>(kernel: &K, x: &[T]) -> Result<Point<K>> {
+    if T::Working::IS_FLOAT {
+        return finite_point(kernel, x);
+    }
+    each(&x).try_for_each(|x| x.finite().map(drop))?;
+    let (point, mut is_finite) = (kernel.point::<T::Working>(&working_input::<K::Input, T>(x))?, true);
+    let point = K::Shape::map(&point, &mut |value: T::Working| {
+        let value = value.float();
+        is_finite &= value.is_finite();
+        value
+    });
+    is_finite.then_some(point).ok_or(crate::Error::NonFinite)
 }
 
 /// The pair step of a kernel that only changes the inputs of the kernel in its field `$inner`.

@@ -34,6 +34,10 @@ impl<X: Input, K: Kernel<Input: Input<Item = X::Item>>, I: Vector<Item = usize>>
     type Input = X;
     type Shape = K::Shape;
 
+    fn is_stationary_along(&self, input: usize) -> bool {
+        each(&self.inputs).enumerate().all(|(own, index)| index != input || self.kernel.is_stationary_along(own))
+    }
+
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<Point<K, N>> {
         self.kernel.point(&K::Input::collect::<N>(each(&self.inputs).map(|index| input(x, index))))

@@ -36,6 +36,10 @@ impl<X: Input> Kernel for Periodic<X> {
     type Input = X;
     type Shape = (X, X);
 
+    fn is_stationary_along(&self, _: usize) -> bool {
+        true
+    }
+
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<Point<Self, N>> {
         let turns = X::collect(each(x).zip(self.period.lifted::<N>()).map(|(x, period)| x / period));

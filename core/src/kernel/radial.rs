@@ -50,6 +50,10 @@ impl<X: Input, B: Base> Kernel for Radial<X, B> {
     type Input = X;
     type Shape = X;
 
+    fn is_stationary_along(&self, _: usize) -> bool {
+        true
+    }
+
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<X::With<N>> {
         Ok(in_lengthscales(x, &self.lengthscale, N::of(B::SCALE)))

@@ -34,6 +34,10 @@ impl<X: Input> Kernel for RationalQuadratic<X> {
     type Input = X;
     type Shape = X;
 
+    fn is_stationary_along(&self, _: usize) -> bool {
+        true
+    }
+
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<X::With<N>> {
         Ok(in_lengthscales(x, &self.lengthscale, (N::of(0.5) / N::lift(self.alpha)).sqrt()))

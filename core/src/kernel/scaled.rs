@@ -31,6 +31,10 @@ impl<K: Kernel, F: Field<K::Input>> Kernel for Scaled<K, F> {
     type Input = K::Input;
     type Shape = (K::Shape, One);
 
+    fn is_stationary_along(&self, input: usize) -> bool {
+        self.kernel.is_stationary_along(input) && self.amplitude.is_constant_along(input)
+    }
+
     #[inline(always)]
     fn point<N: Lift<Scalar<K>>>(&self, x: &Inputs<K, N>) -> Result<Point<Self, N>> {
         Ok((self.kernel.point(x)?, self.amplitude.at(x)?))

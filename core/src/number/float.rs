@@ -2,11 +2,17 @@
 
 use core::f64::consts::{FRAC_2_PI, LN_2, TAU};
 
-use super::{Lanes, Lift, Number, Real, tuned};
+use super::{Lanes, Lift, Number, Real, Working, tuned};
+use crate::factor::Entry;
 use crate::{Error, Range, Result};
 
 /// The number types that a GP can be stored in: `f32` and `f64`.
 pub trait Float: Real + Into<f64> + bytemuck::Pod + Send + Sync + 'static {
+    /// What this chip computes in.
+    type Working: Working<Self>;
+    /// What the [factor](crate::factor) is made of.
+    type Entry: Entry<Self>;
+
     /// Zero, for `const` storage.
     const ZERO: Self;
 
@@ -40,7 +46,7 @@ fn exp2_double(x: f64) -> f64 {
 }
 
 macro_rules! float {
-    ($float:ident, squarable = $least:literal..=$most:literal, arcsines = $arcsines:expr, $($primitive:item)*) => {
+    ($float:ident, working = $working:ty, entry = $entry:ty, squarable = $least:literal..=$most:literal, arcsines = $arcsines:expr, $($primitive:item)*) => {
         impl Number for $float {
             #[inline(always)]
             fn of(value: f64) -> Self {
@@ -91,6 +97,9 @@ macro_rules! float {
         }
 
         impl Float for $float {
+            type Working = $working;
+            type Entry = $entry;
+
             const ZERO: Self = 0.0;
 
             #[inline(always)]
@@ -101,6 +110,21 @@ macro_rules! float {
             #[inline(always)]
             fn arcsines(x: Lanes<Self>, gap: Lanes<Self>) -> Lanes<Self> {
                 $arcsines(x, gap)
+            }
+        }
+
+        impl Working<$float> for $float {
+            const IS_FLOAT: bool = true;
+
+            #[inline(always)]
+            fn float(self) -> Self {
+                self
+            }
+
+            #[inline(always)]
+            fn scaled(mantissa: i32, exponent: i32) -> Self {
+                let power = |exponent: i32| f32::from_bits(((exponent.clamp(-127, 127) + 127) as u32) << 23);
+                mantissa as Self * (power(exponent) as Self)
             }
         }
 
@@ -115,8 +139,13 @@ macro_rules! float {
     };
 }
 
+#[cfg(kriglet_no_fpu)]
+type Single = super::Soft;
+#[cfg(not(kriglet_no_fpu))]
+type Single = f32;
+
 float! {
-    f32, squarable = 1e-18..=1e18, arcsines = tuned::arcsines,
+    f32, working = Single, entry = i32, squarable = 1e-18..=1e18, arcsines = tuned::arcsines,
     fn sqrt(self) -> Self { tuned::sqrt(self) }
     fn exp2(self) -> Self { tuned::exp2(self) }
     fn exp2_neg(self) -> Self { tuned::exp2_neg(self) }
@@ -128,7 +157,7 @@ float! {
 }
 
 float! {
-    f64, squarable = 1e-150..=1e150,
+    f64, working = f64, entry = f64, squarable = 1e-150..=1e150,
     arcsines = |Lanes([a, b]): Lanes<f64>, Lanes([c, d])| Lanes([a.arcsine(c), b.arcsine(d)]),
     fn sqrt(self) -> Self { libm::sqrt(self.abs()) }
     fn exp2(self) -> Self { exp2_double(self) }

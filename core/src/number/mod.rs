@@ -1,20 +1,26 @@
 //! The numbers that formulas are written over.
 //!
 //! Each formula in this crate is generic over [`Number`] and calls only its named primitives. The same
-//! lines therefore run on `f32`, on `f64`, on two points at once ([`Lanes`]) and on the host's
+//! lines therefore run on `f32`, on `f64`, on two points at once ([`Lanes`]), in integers ([`Soft`]) and on
 //! differentiating numbers. Formulas never branch on a value: they use [`Number::if_less`].
 
+mod dual;
 mod float;
 mod lanes;
+mod soft;
 mod tuned;
+pub(crate) mod wide;
 
 use core::f64::consts::{LN_2, LOG2_E};
 use core::fmt::Debug;
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
+pub(crate) use dual::{Dual, recip_or_zero};
 pub use float::{EXP2_SERIES, Float};
 pub use lanes::Lanes;
+pub use soft::{FIXED_BITS, Soft};
 
+use crate::vector::{each, sum};
 use crate::{Error, Range, Result};
 
 /// Arithmetic, and the primitives that get tuned for each chip.
@@ -69,6 +75,18 @@ pub trait Number:
     #[inline(always)]
     fn refined(self, bound: Self, precise: impl FnOnce() -> Self) -> Self {
         self.if_less(bound, precise, || self)
+    }
+
+    /// a·b.
+    #[inline(always)]
+    fn dot(a: &[Self], b: &[Self]) -> Self {
+        sum(each(&a).zip(each(&b)).map(|(a, b)| a * b))
+    }
+
+    /// ‖a − b‖². The differences come first: expanding the square would cancel far from the origin.
+    #[inline(always)]
+    fn squared_distance(a: &[Self], b: &[Self]) -> Self {
+        sum(each(&a).zip(each(&b)).map(|(a, b)| (a - b).square()))
     }
 
     /// x².
@@ -147,6 +165,30 @@ pub trait Lift<T>: Number {
     fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E];
 }
 
+/// The number that a chip computes in, for values stored as `T`: `T` itself, or [`Soft`] with no FPU.
+pub trait Working<T>: Lift<T> + PartialOrd {
+    /// Whether it is `T` itself, and so has [`Lanes`].
+    const IS_FLOAT: bool;
+
+    /// The nearest `T`.
+    fn float(self) -> T;
+
+    /// mantissa · 2^exponent.
+    fn scaled(mantissa: i32, exponent: i32) -> Self;
+
+    /// self + a·b, as a step of a long sum.
+    #[inline(always)]
+    fn accumulate(self, a: Self, b: Self) -> Self {
+        self + a * b
+    }
+
+    /// Like [`scaled`](Self::scaled), for a mantissa of at most [`FIXED_BITS`] bits whose neighbours in a list share its exponent.
+    #[inline(always)]
+    fn fixed(mantissa: i32, exponent: i32) -> Self {
+        Self::scaled(mantissa, exponent)
+    }
+}
+
 /// A number that parameters are made of, which can be compared so that they can be checked.
 pub trait Real: Lift<Self> + PartialOrd + Debug {
     /// The distance from 1 to the next number.
@@ -166,6 +208,12 @@ macro_rules! polynomial {
     };
 }
 pub(crate) use polynomial;
+
+/// The same for a list of coefficients.
+#[inline(always)]
+fn series<N: Number, const TERMS: usize>(x: N, coefficients: [N; TERMS]) -> N {
+    coefficients.into_iter().rev().reduce(|higher, coefficient| coefficient + x * higher).unwrap_or(x)
+}
 
 #[inline(always)]
 pub(crate) fn horner<N: Number>(x: N, coefficient: f64, higher: N) -> N {

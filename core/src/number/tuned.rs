@@ -6,7 +6,7 @@
 use core::f32::consts::FRAC_1_SQRT_2;
 use core::f64::consts::{SQRT_2, TAU};
 
-use super::{Lanes, Number, polynomial};
+use super::{Lanes, Number, series};
 
 const MANTISSA_BITS: u32 = 23;
 
@@ -27,12 +27,18 @@ pub fn sqrt(x: f32) -> f32 {
     libm::sqrtf(x.abs())
 }
 
-/// 2^(−j/64) in Q32, less what rounds a result to 24 bits.
-static STEPS: [u32; 64] = {
+/// What rounds a result in Q32 to 24 bits.
+pub const STEP_ROUNDING: u32 = 160;
+/// 1 − 2^(−f/64) is f (`STEP_LINEAR` − f `STEP_QUADRATIC`) for f in [0, 1), in Q32.
+pub const STEP_LINEAR: u32 = 46_515_930;
+pub const STEP_QUADRATIC: u32 = 250_634;
+
+/// 2^(−j/64) in Q32, less [`STEP_ROUNDING`].
+pub static STEPS: [u32; 64] = {
     const STEP: f64 = 0.989_228_013_193_975_5;
     let (mut steps, mut power, mut index) = ([0; 64], (1u64 << 32) as f64, 0);
     while index < steps.len() {
-        steps[index] = (power - 160.0) as u32;
+        steps[index] = (power - STEP_ROUNDING as f64) as u32;
         (power, index) = (power * STEP, index + 1);
     }
     steps
@@ -43,14 +49,11 @@ static STEPS: [u32; 64] = {
 /// Integer arithmetic, because the FPU makes each step wait for the one before.
 #[inline(always)]
 pub fn exp2_neg(x: f32) -> f32 {
-    // 1 − 2^(−f/64) is f (LINEAR − f QUADRATIC) for f in [0, 1), in Q32.
-    const LINEAR: u32 = 46_515_930;
-    const QUADRATIC: u32 = 250634;
     let high = |a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32;
     // Seven bits of whole halvings, six that pick a step, and nineteen of f. The cast saturates.
     let fixed = (x * (1 << 25) as f32) as u32;
     let (step, f) = (STEPS[(fixed >> 19) as usize % 64], fixed << 13);
-    let below_one = high(step, high(f, LINEAR - high(f, QUADRATIC))).wrapping_sub(step) >> 8;
+    let below_one = high(step, high(f, STEP_LINEAR - high(f, STEP_QUADRATIC))).wrapping_sub(step) >> 8;
     let power = (!fixed >> 25) << MANTISSA_BITS;
     f32::from_bits((power as i32 - below_one as i32).max(0) as u32)
 }
@@ -67,15 +70,27 @@ pub fn exp2(x: f32) -> f32 {
     }
 }
 
+/// Coefficients as floats. This runs in a `const`, so that no table of `f64` reaches the chip.
+const fn narrowed<const N: usize>(wide: [f64; N]) -> [f32; N] {
+    let (mut narrow, mut index) = ([0.0; N], 0);
+    while index < N {
+        narrow[index] = wide[index] as f32;
+        index += 1;
+    }
+    narrow
+}
+
+/// log₂(1 + z)/z − 1, for 1 + z between √½ and √2.
+pub const LOG2_SERIES: [f64; 9] = [0.442_695_02, -0.721_347_33, 0.480_910_63, -0.360_703_68, 0.287_916_24,
+        -0.238_944_8, 0.215_715_59, -0.207_269_88, 0.125_837_2];
+
 /// log₂ x, within 3 ulp. Anything below the least normal number gives −126, and infinity gives 128.
 #[inline]
 pub fn log2(x: f32) -> f32 {
     let bits = (x.to_bits() as i32).max(f32::MIN_POSITIVE.to_bits() as i32);
     let exponent = (bits - FRAC_1_SQRT_2.to_bits() as i32) >> MANTISSA_BITS;
     let z = f32::from_bits((bits - (exponent << MANTISSA_BITS)) as u32) - 1.0;
-    let rest: f32 = polynomial!(z; 0.442_695_02, -0.721_347_33, 0.480_910_63, -0.360_703_68, 0.287_916_24,
-        -0.238_944_8, 0.215_715_59, -0.207_269_88, 0.125_837_2);
-    exponent as f32 + (z + z * rest)
+    exponent as f32 + (z + z * series(z, const { narrowed(LOG2_SERIES) }))
 }
 
 /// x less the nearest whole number, which is exact.
@@ -86,9 +101,12 @@ fn within_half_a_turn(x: f32) -> f32 {
     x - ((x + shift) - shift)
 }
 
+/// sin(2πx)/x in x², within a quarter turn.
+pub const SINE_SERIES: [f64; 5] = [TAU, -41.341_68, 81.602_234, -76.574_99, 39.710_92];
+
 #[inline(always)]
 fn sin_within_a_quarter_turn(x: f32) -> f32 {
-    x * polynomial!(x * x; TAU, -41.341_68, 81.602_234, -76.574_99, 39.710_92)
+    x * series(x * x, const { narrowed(SINE_SERIES) })
 }
 
 /// sin 2πx, within 4 ulp.
@@ -105,10 +123,10 @@ pub fn cos_turns(x: f32) -> f32 {
 }
 
 /// (2/π) asin(√z)/√z, for z up to ¼.
-const NEAR: [f64; 6] = [0.636_619_75, 0.106_104_1, 0.047_710_624, 0.029_002_93, 0.015_166_785, 0.027_177_498];
+pub const ARCSINE_SERIES: [f64; 6] = [0.636_619_75, 0.106_104_1, 0.047_710_624, 0.029_002_93, 0.015_166_785, 0.027_177_498];
 /// √2 times the same, in 2z.
 const FAR: [f64; 6] = {
-    let [c0, c1, c2, c3, c4, c5] = NEAR;
+    let [c0, c1, c2, c3, c4, c5] = ARCSINE_SERIES;
     [
         SQRT_2 * c0,
         SQRT_2 * c1 / 2.0,
@@ -130,7 +148,7 @@ fn quintic<N: Number>(z: N, [c0, c1, c2, c3, c4, c5]: [f64; 6]) -> N {
 
 #[inline(always)]
 fn arcsine_near_zero<N: Number>(x: N) -> N {
-    x * quintic(x * x, NEAR)
+    x * quintic(x * x, ARCSINE_SERIES)
 }
 
 /// asin x = π/2 − 2 asin √(gap/2).

@@ -11,7 +11,10 @@ use crate::export::Chip;
 /// Allows for paths through the code that none of the metered inputs took.
 const UNSEEN_PATHS: f64 = 1.1;
 
-/// The work of one prediction.
+/// The cost of a reading comes from this many of the last.
+pub const METERED_READINGS: usize = 4;
+
+/// The work of one call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Cost {
     /// Instructions, on average.
@@ -104,11 +107,11 @@ fn disassembly(line: &str) -> Option<(u64, u64, Instruction)> {
     Some((u64::from_str_radix(address, 16).ok()?, if encoding.len() > 4 { 4 } else { 2 }, instruction))
 }
 
-/// The cost of the calls of the function at `entry`, if the trace has any.
-pub fn read(trace: &mut dyn BufRead, chip: Chip, entry: u64) -> Option<Cost> {
+/// The cost of the calls of the function at each of the `entries`, if the trace has some of each.
+pub fn read(trace: &mut dyn BufRead, chip: Chip, entries: &[u64]) -> Option<Vec<Cost>> {
     let refill = if chip == Chip::M0 { 1 } else { 2 };
     let (mut blocks, mut translated, mut previous) = (HashMap::new(), None::<Block>, Instruction::default());
-    let (mut calls, mut last, mut returns_to) = (Vec::<[u64; 2]>::new(), Block::default(), None);
+    let (mut calls, mut last, mut returns_to) = (Vec::<(u64, [u64; 2])>::new(), Block::default(), None);
     let mut line = String::new();
     while trace.read_line(&mut line).is_ok_and(|read| read > 0) {
         if let Some((address, size, instruction)) = disassembly(&line) {
@@ -123,11 +126,11 @@ pub fn read(trace: &mut dyn BufRead, chip: Chip, entry: u64) -> Option<Cost> {
                 blocks.insert(line.clone(), block);
             }
             let block = *blocks.get(&line)?;
-            if block.start == entry && returns_to.is_none() {
+            if entries.contains(&block.start) && returns_to.is_none() {
                 returns_to = Some(last.end);
-                calls.push([0, 0]);
+                calls.push((block.start, [0, 0]));
             }
-            if let (Some(_), Some([instructions, cycles])) = (returns_to, calls.last_mut()) {
+            if let (Some(_), Some((_, [instructions, cycles]))) = (returns_to, calls.last_mut()) {
                 *cycles += if block.start == last.end { 0 } else { refill };
                 returns_to = returns_to.filter(|&address| address != block.start);
                 if returns_to.is_some() {
@@ -138,11 +141,13 @@ pub fn read(trace: &mut dyn BufRead, chip: Chip, entry: u64) -> Option<Cost> {
         }
         line.clear();
     }
-    let mean = |which: usize| calls.iter().map(|call| call[which]).sum::<u64>() / calls.len() as u64;
-    let most = calls.iter().map(|call| call[1]).max()?;
-    Some(Cost {
-        instructions: mean(0),
-        cycles: mean(1),
-        worst_cycles: (most as f64 * UNSEEN_PATHS).ceil() as u64,
-    })
+    let cost = |&entry: &u64| {
+        let own: Vec<[u64; 2]> = calls.iter().filter(|call| call.0 == entry).map(|call| call.1).collect();
+        // A window's earlier readings only fill it.
+        let own = &own[if entry == entries[0] { 0 } else { own.len().saturating_sub(METERED_READINGS) }..];
+        let mean = |which: usize| own.iter().map(|call| call[which]).sum::<u64>() / own.len() as u64;
+        let most = own.iter().map(|call| call[1]).max()?;
+        Some(Cost { instructions: mean(0), cycles: mean(1), worst_cycles: (most as f64 * UNSEEN_PATHS).ceil() as u64 })
+    };
+    entries.iter().map(cost).collect()
 }

@@ -1,7 +1,9 @@
 //! Runs an exported model as real firmware under QEMU, and compares its answers with the host's.
 
+mod calls;
 mod meter;
 mod qemu;
+mod stream;
 
 use std::time::Duration;
 
@@ -12,9 +14,11 @@ pub use meter::Cost;
 pub use qemu::{Firmware, memory_map};
 
 use crate::export::toolchain::Project;
-use crate::export::{Export, Footprint, Precision, TOLERANCE, disagreement};
-use crate::table::Rows;
+use crate::export::{Export, Footprint, Learning, TOLERANCE, disagreement};
+use crate::table::{Dataset, Rows};
 use crate::{Error, Model, Result};
+use calls::{Call, Reply};
+use stream::Stream;
 
 /// The time that a run gets unless it is given another.
 pub const TIMEOUT: Duration = Duration::from_secs(120);
@@ -30,6 +34,10 @@ pub struct Run {
     pub stack_bytes: usize,
     /// The work of one prediction.
     pub cost: Cost,
+    /// The work of taking one reading, if the model learns.
+    pub reading_cost: Option<Cost>,
+    /// The rows of the readings that the chip refused, from 0. The host leaves them out too.
+    pub refused: Vec<usize>,
 }
 
 /// One query's answers.
@@ -43,7 +51,7 @@ pub struct Compared {
     pub outside: bool,
     /// The largest error, as a share of the host's `std`.
     pub error: f64,
-    /// Whether the query is within one span of the training range, where agreement is promised.
+    /// Whether the query is within one span of the range of the readings, where agreement is promised.
     pub promised: bool,
 }
 
@@ -74,10 +82,10 @@ pub fn usual_queries(model: &Model, count: usize) -> Rows {
     readings.select(&rows)
 }
 
-/// Links the export's object, which is the one in its C library, with a program that feeds it queries.
-fn link(export: &Export, object: &[u8]) -> Result<(Firmware, u64)> {
-    let options = export.options();
-    let entry = format!("{}_{}", options.name, if options.mean_only { "mean" } else { "predict" });
+/// Links the export's object, which is the one in its C library, with a program that calls it. Also gives the
+/// addresses of the functions that predict and, if there is one, that observe.
+fn link(export: &Export, object: &[u8]) -> Result<(Firmware, Vec<u64>)> {
+    let (options, entries) = (export.options(), export.entries());
     let project = Project::open(options.chip, options.float_abi)?;
     project.write("linked.o", object)?;
     project.write(
@@ -85,55 +93,29 @@ fn link(export: &Export, object: &[u8]) -> Result<(Firmware, u64)> {
         b"#![no_std]\n#[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }",
     )?;
     project.write("memory.x", memory_map(options.chip).as_bytes())?;
-    let arguments = ["-Tlink.x", "-Tdefmt.x", "linked.o", &format!("--defsym=model_entry={entry}")];
-    project.build(
-        "runner.rs",
-        &["--bin=runner", "--features=runner"],
-        &arguments.map(|argument| format!("-Clink-arg={argument}")),
-    )?;
+    let (learns, is_window) = (options.learning.is_some(), matches!(options.learning, Some(Learning::Window { .. })));
+    let of_state = |function: &str, is_there: bool| match is_there {
+        true => format!("{}_state_{function}", options.name),
+        false => "absent".into(),
+    };
+    let functions = [
+        ("predict", entries[0].clone()),
+        ("observe", of_state("observe", learns)),
+        ("init", of_state("init", learns)),
+        ("shift", of_state("shift_origin", is_window)),
+        ("leaving", of_state("leaving", is_window)),
+    ];
+    let names = functions.iter().map(|(entry, function)| format!("--defsym=entry_{entry}={function}"));
+    let arguments = ["-Tlink.x", "-Tdefmt.x", "linked.o"].map(String::from).into_iter().chain(names);
+    let arguments: Vec<String> = arguments.map(|argument| format!("-Clink-arg={argument}")).collect();
+    project.build("runner.rs", &["--bin=runner", "--features=runner"], &arguments)?;
     let elf = project.read(&format!("target/{}/debug/runner", options.chip.target(options.float_abi).0))?;
-    let address =
-        object::File::parse(&*elf).ok().and_then(|file| Some(file.symbol_by_name(&entry)?.address() & !1));
-    Ok((
-        Firmware::new(elf, options.chip),
-        address.ok_or_else(|| Error::Tool(format!("the firmware has no `{entry}`")))?,
-    ))
-}
-
-/// The file that the firmware reads.
-fn encode(export: &Export, rows: &[Vec<f64>]) -> Vec<u8> {
-    let doubles = export.precision() == Precision::DoubleInterface;
-    let (width, values) = (if doubles { 8 } else { 4 }, if export.options().mean_only { 1 } else { 3 });
-    let sizes = [rows.len(), width * export.origins().len(), width * values * export.model().outputs().len()];
-    let passed = rows.iter().flat_map(|row| row.iter().zip(export.origins()).map(|(x, origin)| x - origin));
-    let bytes = passed
-        .flat_map(|x| if doubles { x.to_le_bytes().to_vec() } else { (x as f32).to_le_bytes().to_vec() });
-    sizes.into_iter().flat_map(|size| (size as u32).to_le_bytes()).chain(bytes).collect()
-}
-
-/// What the C function returned, and what it wrote.
-type Reply = (i32, Vec<Prediction<f64>>);
-
-/// The reply in a log line, `answer STATUS [BYTE, …]`.
-fn decode(export: &Export, line: &str) -> Option<Reply> {
-    let (status, bytes) = line.strip_prefix("answer ")?.split_once(' ')?;
-    let bytes: Vec<u8> = serde_json::from_str(bytes).ok()?;
-    let values: Vec<f64> = match export.precision() {
-        Precision::DoubleInterface => {
-            bytes.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect()
-        }
-        _ => bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes).into()).collect(),
+    let address = |(_, name): &(_, String)| {
+        let address = object::File::parse(&*elf).ok().and_then(|file| Some(file.symbol_by_name(name)?.address() & !1));
+        address.ok_or_else(|| Error::Tool(format!("the firmware has no `{name}`")))
     };
-    let predictions = match export.options().mean_only {
-        true => values.iter().map(|&mean| Prediction { mean, std: f64::NAN, latent_std: f64::NAN }).collect(),
-        false => values
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&[mean, std, latent_std]| Prediction { mean, std, latent_std })
-            .collect(),
-    };
-    Some((status.parse().ok()?, predictions))
+    let addresses = functions[..1 + usize::from(learns)].iter().map(address).collect::<Result<_>>()?;
+    Ok((Firmware::new(elf, options.chip), addresses))
 }
 
 /// Every input column of the queries, with the ignored ones filled in.
@@ -155,52 +137,65 @@ fn full_rows(model: &Model, queries: &Rows) -> Result<Vec<Vec<f64>>> {
 
 /// Builds firmware from the export, runs the queries through it, and meters it.
 pub fn run(export: &Export, queries: &Rows, timeout: Duration) -> Result<Run> {
+    run_after(export, None, queries, timeout)
+}
+
+/// Like [`run`], after a model that learns has taken these `readings` on the chip. The host fits afresh to the same.
+pub fn run_after(export: &Export, readings: Option<&Dataset>, queries: &Rows, timeout: Duration) -> Result<Run> {
+    const PAINTED_CALLS: usize = 64;
     let (model, mean_only) = (export.model(), export.options().mean_only);
     qemu::check_installed()?;
-    let refused = |row, cause| queries.locate(Error::Row { row, cause });
-    let host = model
-        .reference(queries)?
-        .into_iter()
-        .enumerate()
-        .map(|(row, host)| host.map_err(|cause| refused(row, cause)));
-    let (host, rows, object) =
-        (host.collect::<Result<Vec<_>>>()?, full_rows(model, queries)?, export.compile()?);
-    let (firmware, entry) = link(export, &object.bytes)?;
+    let at_query = |row, cause| queries.locate(Error::Row { row, cause });
+    let answers_of = |host: &crate::gp::Posterior| -> Result<Vec<_>> {
+        let answers = host.reference(queries)?.into_iter().enumerate();
+        answers.map(|(row, host)| host.map_err(|cause| at_query(row, cause))).collect()
+    };
+    // A query that the host refuses is reported before the long wait.
+    answers_of(&model.posterior)?;
+    let (stream, rows, object) = (Stream::new(export, readings)?, full_rows(model, queries)?, export.compile()?);
+    let (firmware, entries) = link(export, &object.bytes)?;
 
-    let log = firmware.run(&encode(export, &rows), timeout)?;
-    let chip: Vec<_> = log.iter().filter_map(|line| decode(export, line)).collect();
-    if chip.len() != rows.len() {
-        return Err(Error::Firmware(format!(
-            "the firmware answered {} of {} queries",
-            chip.len(),
-            rows.len()
-        )));
+    let asked = rows.iter().map(|row| Call::Predict(stream.passed(row)));
+    let calls: Vec<Call> = stream.calls.iter().cloned().chain(asked).collect();
+    let log = firmware.run(&calls::encode(export, &calls, PAINTED_CALLS), timeout)?;
+    let mut replies: Vec<Reply> = log.iter().filter_map(|line| calls::decode(export, line)).collect();
+    if replies.len() != calls.len() {
+        return Err(Error::Firmware(format!("the firmware answered {} of {} calls", replies.len(), calls.len())));
     }
-    let compare = |(row, ((status, chip), host)): (usize, (Reply, Vec<Prediction<f64>>))| {
-        let error = chip
-            .iter()
-            .zip(&host)
-            .map(|(chip, host)| disagreement(chip, host, mean_only))
-            .fold(0.0, f64::max);
-        let promised = rows[row]
-            .iter()
-            .zip(model.inputs())
-            .all(|(x, input)| (2.0 * input.low - input.high..=2.0 * input.high - input.low).contains(x));
+    let chip = replies.split_off(stream.calls.len());
+    let (host, refused) = stream.outcome(export, readings, &replies)?;
+
+    let range = |input: &crate::model::Input| {
+        let later = readings.and_then(|readings| readings.inputs().column(&input.name).ok()).unwrap_or_default();
+        let (low, high) = later.iter().fold((input.low, input.high), |(low, high), &x| (low.min(x), high.max(x)));
+        2.0 * low - high..=2.0 * high - low
+    };
+    let ranges: Vec<_> = model.inputs().iter().map(range).collect();
+    let compare = |(row, (Reply { status, predictions: chip, .. }, host)): (usize, (Reply, Vec<Prediction<f64>>))| {
+        let error = chip.iter().zip(&host).map(|(chip, host)| disagreement(chip, host, mean_only)).fold(0.0, f64::max);
+        let promised = rows[row].iter().zip(&ranges).all(|(x, range)| range.contains(x));
         match status {
             0.. => Ok(Compared { chip, host, outside: status == 1, error, promised }),
             _ => Err(Error::Firmware(format!(
                 "the chip refused a query, with status {status}: {}",
-                refused(row, kriglet::Error::NonFinite)
+                at_query(row, kriglet::Error::NonFinite)
             ))),
         }
     };
-    let answers = chip.into_iter().zip(host).enumerate().map(compare).collect::<Result<_>>()?;
-    let stack_bytes =
-        log.iter().filter_map(|line| line.strip_prefix("stack ")?.parse().ok()).max().unwrap_or(0);
+    let answers = chip.into_iter().zip(answers_of(&host)?).enumerate().map(compare).collect::<Result<_>>()?;
+    let stack_bytes = log.iter().find_map(|line| line.strip_prefix("stack ")?.parse().ok()).unwrap_or(0);
+    let costs = firmware.meter(&calls::encode(export, &metered_calls(export)?, 0), &entries, timeout)?;
+    Ok(Run { answers, footprint: object.footprint, stack_bytes, cost: costs[0], reading_cost: costs.get(1).copied(), refused })
+}
 
+/// Varied queries, after enough of the model's own readings to fill any window and then move it on.
+fn metered_calls(export: &Export) -> Result<Vec<Call>> {
+    let (own, points) = (export.model().readings(), export.points().max(export.state_points()));
+    let count = export.state_points().saturating_sub(export.model().points()) + meter::METERED_READINGS;
+    let again = own.select(&(0..count).map(|row| row % own.inputs().len()).collect::<Vec<_>>());
+    let stream = Stream::new(export, export.options().learning.map(|_| &again))?;
     // Tracing is slow, so a large model is metered at fewer points. Its time then hardly depends on them.
-    let count =
-        (100_000 / (export.points() * if mean_only { 40 } else { 40 + export.points() })).clamp(1, 24);
-    let cost = firmware.meter(&encode(export, export.varied_rows(count)), entry, timeout)?;
-    Ok(Run { answers, footprint: object.footprint, stack_bytes, cost })
+    let count = (100_000 / (points * if export.options().mean_only { 40 } else { 40 + points })).clamp(1, 24);
+    let asked = export.varied_rows(count).iter().map(|row| Call::Predict(stream.passed(row)));
+    Ok(stream.calls.iter().cloned().chain(asked).collect())
 }

@@ -26,7 +26,7 @@ pub fn check_installed() -> Result<()> {
 fn board(chip: Chip) -> &'static [&'static str] {
     match chip {
         Chip::M0 => {
-            &["microbit", "-global", "nrf51-soc.sram-size=262144", "-global", "nrf51-soc.flash-size=4194304"]
+            &["microbit", "-global", "nrf51-soc.sram-size=4194304", "-global", "nrf51-soc.flash-size=4194304"]
         }
         Chip::M3 => &["mps2-an385"],
         Chip::M4F => &["mps2-an386"],
@@ -37,9 +37,9 @@ fn board(chip: Chip) -> &'static [&'static str] {
 
 /// The `memory.x` of the board on which a chip is emulated.
 pub fn memory_map(chip: Chip) -> String {
-    let (flash, ram) = if chip == Chip::M33 { (0x1000_0000, 0x3800_0000) } else { (0, 0x2000_0000) };
+    let (flash, ram, size) = if chip == Chip::M33 { (0x1000_0000, 0x3800_0000, "2M") } else { (0, 0x2000_0000, "4M") };
     format!(
-        "MEMORY {{\n  FLASH : ORIGIN = {flash:#x}, LENGTH = 4M\n  RAM : ORIGIN = {ram:#x}, LENGTH = 64K\n}}\n"
+        "MEMORY {{\n  FLASH : ORIGIN = {flash:#x}, LENGTH = 4M\n  RAM : ORIGIN = {ram:#x}, LENGTH = {size}\n}}\n"
     )
 }
 
@@ -64,9 +64,9 @@ impl Firmware {
         Ok(self.execute(input, &[], timeout, complaints, |complaints| complaints.join("\n"))?.0)
     }
 
-    /// The cost of each call of the function at `entry`, from QEMU's trace.
-    pub(super) fn meter(&self, input: &[u8], entry: u64, timeout: Duration) -> Result<Cost> {
-        let read = |trace: &mut dyn BufRead| meter::read(trace, self.chip, entry);
+    /// The cost of a call of the function at each of the `entries`, from QEMU's trace.
+    pub(super) fn meter(&self, input: &[u8], entries: &[u64], timeout: Duration) -> Result<Vec<Cost>> {
+        let read = |trace: &mut dyn BufRead| meter::read(trace, self.chip, entries);
         let cost = self.execute(input, &["-d", "in_asm,exec,nochain"], timeout, read, |_| String::new())?.1;
         cost.ok_or_else(|| {
             Error::Tool(

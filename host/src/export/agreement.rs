@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::Precision;
 use super::layout::Replayed;
+use crate::gp::Posterior;
 use crate::model::Input;
 use crate::table::Rows;
 use crate::{Model, Result};
@@ -14,6 +15,8 @@ use crate::{Model, Result};
 /// A chip agrees with the host when its mean, `std` and `latent_std` are each within this share of the host's
 /// `std`.
 pub const TOLERANCE: f64 = 0.05;
+/// Rounding differs from point to point, so the probes must pass with room for those in between.
+pub const WITH_ROOM: f64 = 0.8 * TOLERANCE;
 
 /// The largest error of a chip's answer, as a share of the host's `std`.
 pub fn disagreement(chip: &Prediction<f64>, host: &Prediction<f64>, mean_only: bool) -> f64 {
@@ -37,18 +40,18 @@ pub struct Probe {
     pub outside: bool,
 }
 
-impl Model {
+impl Posterior {
     /// The answers that a chip is held to. With no noise the host's `std` is zero at each reading, which no
     /// arithmetic can meet, so there it counts as a small share of the prior's.
     pub(crate) fn reference(&self, rows: &Rows) -> Result<Vec<kriglet::Result<Vec<Prediction<f64>>>>> {
         const LEAST_SHARE: f64 = 1e-5;
-        let (prior, x) = (&self.posterior.prior, self.posterior.prior.frame.select(rows)?);
+        let (prior, x) = (&self.prior, self.prior.frame.select(rows)?);
         let points = prior.points(&[], x.as_ref());
         let floor = |(&noise, variance): (&f64, &f64)| {
             if noise > 0.0 { noise } else { LEAST_SHARE * variance.sqrt() + f64::MIN_POSITIVE }
         };
         let noise: Vec<f64> = points.noise().iter().zip(points.variance()).map(floor).collect();
-        Ok(self.posterior.predict(x.as_ref(), Some(&noise)))
+        Ok(self.predict(x.as_ref(), Some(&noise)))
     }
 }
 
@@ -82,7 +85,7 @@ impl Probes {
             }
         }
         rows.retain(|row| row.iter().all(|x| x.is_finite()));
-        let answers = model.reference(&Rows::new(&model.input_names(), &rows)?)?;
+        let answers = model.posterior.reference(&Rows::new(&model.input_names(), &rows)?)?;
         let probe = |(row, host): (Vec<f64>, kriglet::Result<_>)| {
             let outside = row
                 .iter()
@@ -91,6 +94,15 @@ impl Probes {
             Some(Probe { row, host: host.ok()?, outside })
         };
         Ok(Self { list: rows.into_iter().zip(answers).filter_map(probe).collect() })
+    }
+
+    /// About `count` of these probes, with another posterior's answers for one output.
+    pub fn again(&self, count: usize, host: &Posterior, output: usize) -> Result<Self> {
+        // An odd stride meets each kind of probe.
+        let some: Vec<&Probe> = self.list.iter().step_by((self.list.len() / count) | 1).collect();
+        let rows = Rows::new(&host.prior.frame.columns, &some.iter().map(|probe| &probe.row).collect::<Vec<_>>())?;
+        let probe = |(probe, host): (&Probe, kriglet::Result<Vec<_>>)| Some(Probe { host: vec![host.ok()?[output]], ..probe.clone() });
+        Ok(Self { list: some.into_iter().zip(host.reference(&rows)?).filter_map(probe).collect() })
     }
 
     /// The largest disagreement, unless it is above `limit`. Beyond the readings the chip may refuse a point.

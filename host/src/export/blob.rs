@@ -36,6 +36,15 @@ pub fn fingerprint(golden: &Export) -> u32 {
     blob::checksum(&bytes)
 }
 
+/// Identifies what saved state takes from the firmware. A window's readings need only the same columns and origins,
+/// so they outlive a new fit. What has been adapted needs the very same model.
+pub fn state_fingerprint(export: &Export) -> u32 {
+    let (frame, outputs) = (&export.layout.prior.frame, export.model.outputs());
+    let outputs: Vec<&String> = outputs.iter().map(|output| &output.name).collect();
+    let model = export.layout.adapted.as_ref().map(|adapted| (fingerprint(export), adapted.jitter));
+    blob::checksum(format!("{:?}", (&frame.columns, &frame.used, outputs, model)).as_bytes())
+}
+
 /// The blob, and its error against the host.
 pub fn encode(unit: &Model, golden: &Export, label: &str) -> Result<(Vec<u8>, f64)> {
     if label.len() > LABEL_BYTES || label.contains('\0') {
@@ -67,7 +76,7 @@ pub fn encode(unit: &Model, golden: &Export, label: &str) -> Result<(Vec<u8>, f6
     let (probes, beneath) = (Probes::new(unit)?, golden.layout.replay()?);
     let error_of = |layout: &Layout| {
         let own = layout.replay().ok()?;
-        let whole: Replayed = Box::new(|row| {
+        let whole: &Replayed = &|row| {
             let mut answers = own(row)?;
             for (answer, golden) in
                 answers.iter_mut().zip(if unit.is_on_top() { beneath(row)? } else { vec![] })
@@ -76,8 +85,8 @@ pub fn encode(unit: &Model, golden: &Export, label: &str) -> Result<(Vec<u8>, f6
                 answer.mean += golden.mean;
             }
             Ok(answers)
-        });
-        probes.worst(&whole, layout.precision, layout.mean_only, TOLERANCE)
+        };
+        probes.worst(whole, layout.precision, layout.mean_only, TOLERANCE)
     };
     let agreeing = remedy::with_calmer_weights(own).filter_map(|layout| Some((error_of(&layout)?, layout)));
     let Some((error, layout)) = agreeing.min_by(|a, b| a.0.total_cmp(&b.0)) else {
@@ -87,7 +96,7 @@ pub fn encode(unit: &Model, golden: &Export, label: &str) -> Result<(Vec<u8>, f6
         )));
     };
 
-    let body = with_float!(layout.precision, T => body::<T>(&layout))?;
+    let body = with_float!(layout, T => body::<T>(&layout))?;
     let flags = if unit.is_on_top() { ON_TOP } else { 0 } | if layout.mean_only { 0 } else { HAS_FACTOR };
     let words = [
         VERSION,
@@ -107,15 +116,7 @@ fn body<T: Float>(layout: &Layout) -> Result<Vec<u8>> {
     let planes = remedy::mean_planes(layout, |corners| Mat::zeros(corners.nrows(), layout.prior.outputs));
     let means =
         planes.into_iter().flat_map(|(intercept, slopes)| [intercept].into_iter().chain(slopes)).map(T::of);
-    let numbers =
-        means.chain(points.into_iter().chain(weights).flatten()).chain(factor).map(Into::<f64>::into);
-    Ok(numbers
-        .flat_map(|number| {
-            if size_of::<T>() == 4 {
-                (number as f32).to_le_bytes().to_vec()
-            } else {
-                number.to_le_bytes().to_vec()
-            }
-        })
-        .collect())
+    let numbers: Vec<T> = means.chain(points.into_iter().chain(weights).flatten()).collect();
+    // Every host that Rust supports well is little-endian, as the chips are.
+    Ok([bytemuck::cast_slice(&numbers), bytemuck::cast_slice::<_, u8>(&factor)].concat())
 }

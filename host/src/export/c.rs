@@ -6,7 +6,8 @@ use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, wr
 use kriglet::blob;
 
 use super::layout::with_float;
-use super::rust::{fill, for_mode, identifiers, preface};
+use super::rust::{identifiers, preface};
+use super::template::render;
 use super::{Chip, Export, FloatAbi, Footprint, Precision};
 use crate::catalogue::literal;
 use crate::{Error, Result};
@@ -16,8 +17,8 @@ pub const MEMBER_PREFIX: &str = "kriglet-";
 
 /// The root of the crate that is compiled for C.
 pub fn bindings(export: &Export) -> String {
-    let template = for_mode(include_str!("templates/bindings.rs.in"), export.options.mean_only);
-    fill(&template, &[("name", export.options.name.clone()), ("io", export.precision().interface().into())])
+    let state = export.options.learning.map_or("", |_| include_str!("templates/state_bindings.rs.in"));
+    render(export, &[include_str!("templates/bindings.rs.in"), state].concat(), &[])
 }
 
 /// Stops a build whose flags do not match the library's. Other processors pass, for editors and for mocks.
@@ -46,7 +47,7 @@ fn guard(export: &Export) -> String {
 }
 
 pub fn header(export: &Export, footprint: &Footprint) -> String {
-    let (model, name, prior) = (export.model, &export.options.name, &export.layout.prior);
+    let (model, name, prior) = (export.model(), &export.options.name, &export.layout.prior);
     let (prefix, doubles) = (name.to_uppercase(), export.precision() == Precision::DoubleInterface);
     let mut columns = String::new();
     for (index, (input, identifier)) in
@@ -69,19 +70,15 @@ pub fn header(export: &Export, footprint: &Footprint) -> String {
         );
     }
     let mean_bytes =
-        prior.outputs * (1 + prior.frame.used.len()) * with_float!(export.precision(), T => size_of::<T>());
+        prior.outputs * (1 + prior.frame.used.len()) * with_float!(export.layout, T => size_of::<T>());
     let values = [
-        ("name", name.clone()),
-        ("NAME", prefix),
+        ("inner", if export.precision() == Precision::Single { "float" } else { "double" }.into()),
         ("io", if doubles { "double" } else { "float" }.into()),
         ("guard", guard(export)),
-        ("inputs", model.inputs().len().to_string()),
-        ("outputs", model.outputs().len().to_string()),
         ("flash", footprint.flash_bytes.to_string()),
         ("ram", footprint.ram_bytes.to_string()),
         ("stack", footprint.stack_bytes.to_string()),
         ("columns", columns),
-        ("unit_points", export.unit_points().to_string()),
         ("alignment", blob::ALIGNMENT.to_string()),
         (
             "unit_bytes",
@@ -89,10 +86,9 @@ pub fn header(export: &Export, footprint: &Footprint) -> String {
         ),
     ];
     let preface = preface(export, Some(footprint)).join("\n   ").replace("\n   \n", "\n\n");
-    format!(
-        "/* {preface} */\n{}",
-        fill(&for_mode(include_str!("templates/header.h.in"), export.options.mean_only), &values)
-    )
+    let state = export.options.learning.map_or("", |_| include_str!("templates/state.h.in"));
+    let template = include_str!("templates/header.h.in").replace("@state@\n", state);
+    format!("/* {preface} */\n{}", render(export, &template, &values))
 }
 
 /// An archive of the model's object alone. A Rust static library would also bring its own `memcpy`,

@@ -12,12 +12,12 @@ use crate::{Error, Result};
 /// The most stack that a routine from outside the model takes: the firmware's own soft-float or `memcpy`.
 const ROUTINE_STACK: usize = 192;
 
-/// The size of a model's `mean` and `predict`, with all that they call.
+/// The size of a model's `mean` and `predict`, or of its state's `init`, `observe` and `predict`, with all that they call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Footprint {
     /// Code and constants, as linked.
     pub flash_bytes: usize,
-    /// Static RAM.
+    /// Static RAM, with one state if the model goes on learning.
     pub ram_bytes: usize,
     /// The deepest that any call can go, from the compiler's own frame sizes.
     pub stack_bytes: usize,

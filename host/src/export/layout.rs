@@ -1,14 +1,15 @@
 //! A posterior as a chip stores it, and the chip's answers replayed on the host.
 
-use kriglet::kernel::Kernel;
+use kriglet::evidence::Weights;
+use kriglet::factor::{self, Entry};
 use kriglet::number::Float;
-use kriglet::{Output, Posterior, Prediction, factor};
+use kriglet::{Output, Posterior, Prediction};
 
 use super::Remedy;
 use super::agreement::Probe;
 use crate::Result;
 use crate::catalogue::List;
-use crate::gp::{Inducing, Prior, Replay, Spec};
+use crate::gp::{Inducing, Information, Prior, Replay, ReplayedPrior, Spec};
 use crate::limits::EXACT_POINTS;
 
 /// The number types of an export, cheapest first.
@@ -41,13 +42,20 @@ impl Precision {
 
 /// Evaluates `$body` with `$float` as the layout's inner type.
 macro_rules! with_float {
-    ($precision:expr, $float:ident => $body:expr) => {
-        if $precision == $crate::export::Precision::Single {
-            type $float = f32;
-            $body
-        } else {
-            type $float = f64;
-            $body
+    ($layout:expr, $float:ident => $body:expr) => {
+        match ($layout.precision == $crate::export::Precision::Single, $layout.has_fpu) {
+            (true, true) => {
+                type $float = f32;
+                $body
+            }
+            (true, false) => {
+                type $float = $crate::export::no_fpu::NoFpu;
+                $body
+            }
+            (false, _) => {
+                type $float = f64;
+                $body
+            }
         }
     };
 }
@@ -60,6 +68,9 @@ pub struct Layout {
     pub basis: Inducing,
     pub mean_only: bool,
     pub precision: Precision,
+    pub has_fpu: bool,
+    /// What a model that adapts starts from.
+    pub adapted: Option<Information>,
     /// For each input column, the origin that the caller takes off. The export takes off the others.
     pub declared: Vec<f64>,
     pub remedy: Remedy,
@@ -71,41 +82,44 @@ pub struct Layout {
 }
 
 /// The arrays of [`kriglet::Posterior`].
-pub struct Arrays<T> {
+pub struct Arrays<T: Float> {
     pub points: Vec<[T; 2]>,
     /// For each pair of points, each output in turn.
     pub weights: Vec<[T; 2]>,
-    pub factor: Vec<T>,
+    pub factor: Vec<T::Entry>,
 }
 
 /// The chip's answers at a row of inputs in the data's units.
-pub type Replayed<'a> = Box<dyn Fn(&[f64]) -> kriglet::Result<Vec<Prediction<f64>>> + Sync + 'a>;
+pub type Replayed<'a> = dyn Fn(&[f64]) -> kriglet::Result<Vec<Prediction<f64>>> + Sync + 'a;
+
+pub fn widened<T: Float>(Prediction { mean, std, latent_std }: Prediction<T>) -> Prediction<f64> {
+    Prediction { mean: mean.into(), std: std.into(), latent_std: latent_std.into() }
+}
 
 impl Layout {
     pub fn constant_bytes(&self, points: usize) -> usize {
         let blocks = factor::blocks(points);
         let numbers = points.next_multiple_of(2) * (self.prior.width + self.prior.outputs)
             + if self.mean_only { 0 } else { factor::len(blocks) };
-        numbers * with_float!(self.precision, T => size_of::<T>())
+        numbers * with_float!(self, T => size_of::<T>())
     }
 
     /// The points come from the chip's own arithmetic, so that a query at one of them is at distance zero.
     pub fn arrays<T: Float>(&self) -> kriglet::Result<Arrays<T>> {
-        let (Inducing { x, weights, factor }, kernel) = (&self.basis, Replay::<T>::new(&self.prior));
-        let point = |row: usize| kernel.point(&x.row(row).iter().map(|&x| T::of(x)).collect());
+        let Inducing { x, weights, factor } = &self.basis;
+        let chip = Posterior::<_, (), 0>::from_parts(self.replayed::<T>(0), 0, &[], &[], ());
+        let point = |row: usize| chip.point(&x.row(row).iter().map(|&x| T::of(x)).collect::<Vec<_>>());
         let points: Vec<Vec<T>> = (0..x.nrows()).map(point).collect::<Result<_, _>>()?;
         let blocks = factor::blocks(x.nrows());
         let in_pairs = |columns: usize, value: &dyn Fn(usize, usize) -> T| -> Vec<[T; 2]> {
             let pair = |index: usize| [0, 1].map(|lane| value(2 * (index / columns) + lane, index % columns));
             (0..x.nrows().div_ceil(2) * columns).map(pair).collect()
         };
-        let mut packed = vec![T::ZERO; if self.mean_only { 0 } else { factor::len(blocks) }];
-        for (row, column) in (0..x.nrows())
-            .filter(|_| !self.mean_only)
-            .flat_map(|row| (0..=row).map(move |column| (row, column)))
-        {
-            packed[factor::index(row, column)] =
-                T::of(if row == column { factor[(row, row)].recip() } else { factor[(row, column)] });
+        let mut packed = vec![Entry::ZERO; if self.mean_only { 0 } else { factor::len(blocks) }];
+        let mut scratch = vec![Entry::ZERO; 4 * blocks];
+        for row in (0..x.nrows()).filter(|_| !self.mean_only) {
+            let entries: Vec<f64> = factor.row(row).iter().take(row + 1).copied().collect();
+            factor::pack_row::<T>(&mut packed, &entries, &mut scratch);
         }
         let points = in_pairs(self.prior.width, &|row, feature| points[row.min(points.len() - 1)][feature]);
         let weights = in_pairs(self.prior.outputs, &|row, output| {
@@ -115,7 +129,6 @@ impl Layout {
             .iter()
             .chain(&weights)
             .flatten()
-            .chain(&packed)
             .try_for_each(|value| value.finite().map(drop))?;
         Ok(Arrays { points, weights, factor: packed })
     }
@@ -125,13 +138,24 @@ impl Layout {
         self.prior.frame.used.iter().map(|&(column, origin)| (column, origin - self.declared[column]))
     }
 
-    /// Runs the core's own prediction code on the host, in the layout's inner type. The answers are not yet
-    /// rounded for the interface.
-    pub fn replay(&self) -> Result<Replayed<'_>> {
-        with_float!(self.precision, T => self.replay_in::<T>())
+    /// A row of inputs in the data's units, as the kernel gets it on the chip.
+    pub fn input<T: Float>(&self, row: &[f64]) -> List<T> {
+        let passed = |column: usize| self.precision.carried(row[column] - self.declared[column]);
+        List(self.centres().map(|(column, centre)| T::of(passed(column)) - T::of(centre)).collect())
     }
 
-    fn replay_in<T: Float>(&self) -> Result<Replayed<'_>> {
+    /// The prior of one output, for the core's own code to run on.
+    pub fn replayed<T: Float>(&self, output: usize) -> ReplayedPrior<'_, T> {
+        ReplayedPrior([Output { mean: Replay::of_output(&self.prior, output), scale: T::of(self.spec.outputs[output].1) }])
+    }
+
+    /// Runs the core's own prediction code on the host, in the layout's inner type. The answers are not yet
+    /// rounded for the interface.
+    pub fn replay(&self) -> Result<Box<Replayed<'_>>> {
+        with_float!(self, T => self.replay_in::<T>())
+    }
+
+    fn replay_in<T: Float>(&self) -> Result<Box<Replayed<'_>>> {
         // A unit on top of a golden model has the points of both.
         const PAIRS: usize = factor::pairs(2 * EXACT_POINTS.most);
         let Arrays { points, weights, factor } = self.arrays::<T>()?;
@@ -140,25 +164,14 @@ impl Layout {
         };
         let weights: Vec<Vec<[[T; 2]; 1]>> = (0..self.prior.outputs).map(of_output).collect();
         Ok(Box::new(move |row| {
-            let passed = |column: usize| self.precision.carried(row[column] - self.declared[column]);
-            let x =
-                List(self.centres().map(|(column, centre)| T::of(passed(column)) - T::of(centre)).collect());
+            let x = self.input::<T>(row);
             let answer = |(output, weights): (usize, &Vec<[[T; 2]; 1]>)| {
-                let replay = Replay::<T>::of_output(&self.prior, output);
-                let outputs = [Output { mean: replay, scale: T::of(self.spec.outputs[output].1) }];
-                let posterior = Posterior::<_, _, _, PAIRS>::from_parts(
-                    (&replay, &replay),
-                    &outputs,
-                    self.basis.x.nrows(),
-                    &points,
-                    weights,
-                    &factor,
-                );
-                let Prediction { mean, std, latent_std } = match self.mean_only {
+                let (prior, weights) = (self.replayed(output), Weights::<T>::new(weights));
+                let posterior = Posterior::<_, _, PAIRS>::from_parts(prior, self.basis.x.nrows(), &points, &factor, weights);
+                Ok(widened(match self.mean_only {
                     true => Prediction { mean: posterior.mean(&x)?, std: T::ZERO, latent_std: T::ZERO },
                     false => posterior.predict(&x)?,
-                };
-                Ok(Prediction { mean: mean.into(), std: std.into(), latent_std: latent_std.into() })
+                }))
             };
             weights.iter().enumerate().map(answer).collect()
         }))

@@ -4,18 +4,24 @@ mod agreement;
 mod blob;
 mod c;
 mod chip;
+mod constants;
 mod footprint;
 mod layout;
+mod learning;
+mod no_fpu;
 mod remedy;
 mod rust;
+mod template;
 pub(crate) mod toolchain;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 pub use agreement::{TOLERANCE, disagreement};
 pub use chip::{Chip, FloatAbi};
 pub use footprint::Footprint;
 pub use layout::Precision;
+pub use learning::{Learning, Leaving};
 pub use remedy::Remedy;
 pub use toolchain::Object;
 
@@ -39,17 +45,19 @@ pub struct Options {
     pub float_abi: FloatAbi,
     /// Leave out the factor, and with it the standard deviations.
     pub mean_only: bool,
+    /// How the device goes on learning, if it does.
+    pub learning: Option<Learning>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { name: "model".into(), chip: Chip::default(), float_abi: FloatAbi::default(), mean_only: false }
+        Self { name: "model".into(), chip: Chip::default(), float_abi: FloatAbi::default(), mean_only: false, learning: None }
     }
 }
 
 /// A model laid out for a chip, in the cheapest way that agrees with the host.
 pub struct Export<'a> {
-    model: &'a Model,
+    model: Cow<'a, Model>,
     options: Options,
     layout: Layout,
 }
@@ -66,6 +74,11 @@ impl<'a> Export<'a> {
     /// Finds the layout. This needs no compiler: the host replays the chip's arithmetic.
     pub fn new(model: &'a Model, options: Options) -> Result<Self> {
         check_name(&options.name)?;
+        if options.mean_only && options.learning.is_some() {
+            return Err(Error::Export("learning takes the factor, which --mean-only leaves out".into()));
+        }
+        let start = options.learning.map(|learning| learning.start(model)).transpose()?.flatten();
+        let model = start.map_or(Cow::Borrowed(model), Cow::Owned);
         let (points, chip) = (model.points(), options.chip);
         let too_large = |bytes: usize| match bytes > chip.flash_bytes() {
             false => Ok(()),
@@ -78,14 +91,38 @@ impl<'a> Export<'a> {
             ))),
         };
         too_large(if options.mean_only { 0 } else { 2 * points * points })?;
-        let layout = remedy::cheapest(model, options.mean_only)?;
+        let layout = remedy::cheapest(&model, &options)?;
         too_large(layout.constant_bytes(layout.basis.x.nrows()))?;
         Ok(Self { model, options, layout })
     }
 
-    /// The model.
-    pub fn model(&self) -> &'a Model {
-        self.model
+    /// The model, which for a window is that of its first readings alone.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    /// The most readings in a window, the points that adapt, or 0.
+    pub fn state_points(&self) -> usize {
+        match self.options.learning {
+            Some(Learning::Window { size, .. }) => size,
+            Some(Learning::Adapt { .. }) => self.model.points(),
+            None => 0,
+        }
+    }
+
+    /// The size of the state that firmware owns, if the model goes on learning.
+    pub fn state_bytes(&self) -> usize {
+        self.options.learning.map_or(0, |learning| learning.bytes(&self.layout)[0])
+    }
+
+    /// The C functions that firmware cannot do without, which the footprint counts.
+    pub(crate) fn entries(&self) -> Vec<String> {
+        let functions = match (self.options.learning, self.options.mean_only) {
+            (Some(_), _) => &["state_predict", "state_observe", "state_init"][..],
+            (None, false) => &["predict", "mean"],
+            (None, true) => &["mean"],
+        };
+        functions.iter().map(|function| format!("{}_{function}", self.options.name)).collect()
     }
 
     /// What the export is for.
@@ -151,7 +188,7 @@ impl<'a> Export<'a> {
                     .into(),
             );
         }
-        notes.extend(self.remedy().describe(self.points(), self.model.points()));
+        notes.extend(self.remedy().describe(self.points(), self.model.points()).filter(|_| self.options.learning.is_none()));
         let declared = self.model.inputs().iter().zip(self.origins()).filter(|&(_, &origin)| origin != 0.0);
         notes.extend(declared.map(|(input, origin)| {
             format!("pass `{}` less its origin {origin}, as a float cannot hold it whole", input.name)
@@ -171,7 +208,7 @@ impl<'a> Export<'a> {
 
     /// Compiles the model for the chip. This takes cargo and the chip's Rust target.
     pub fn compile(&self) -> Result<Object> {
-        toolchain::compile(&self.options, self.precision(), &self.rust(), &c::bindings(self))
+        toolchain::compile(self, &c::bindings(self))
     }
 
     /// The C header and the static library.
@@ -191,6 +228,9 @@ impl<'a> Export<'a> {
 /// One unit's posterior, for firmware that was exported from its golden model with the same `mean_only`.
 /// Also gives its error against the host. This needs no compiler.
 pub fn blob(unit: &Model, options: Options, label: &str) -> Result<(File, f64)> {
+    if options.learning.is_some() {
+        return Err(Error::Export("a blob cannot keep learning; export the unit as Rust or C for that".into()));
+    }
     let name = format!("{}.blob", options.name);
     let (bytes, error) =
         blob::encode(unit, &Export::new(unit.golden.as_deref().unwrap_or(unit), options)?, label)?;

@@ -4,14 +4,12 @@
 use faer::Mat;
 use kriglet::vector::dot;
 
-use super::agreement::{Probes, TOLERANCE};
+use super::Options;
+use super::agreement::{Probes, WITH_ROOM};
 use super::layout::{Layout, Precision};
 use crate::expr::{Expr, Form};
 use crate::gp::{Inducing, Prior, Spec, factor_and_inverse, lower_part, product};
 use crate::{Error, Model, Result};
-
-/// Rounding differs from point to point, so the probes must pass with room for those in between.
-const WITH_ROOM: f64 = 0.8 * TOLERANCE;
 
 /// What was done to a posterior to make it agree.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -36,7 +34,7 @@ impl Remedy {
 }
 
 /// The first layout that agrees, from the cheapest up.
-pub fn cheapest(model: &Model, mean_only: bool) -> Result<Layout> {
+pub fn cheapest(model: &Model, &Options { mean_only, chip, learning, .. }: &Options) -> Result<Layout> {
     let probes = Probes::new(model)?;
     let plain = Layout {
         spec: model.spec(),
@@ -44,6 +42,8 @@ pub fn cheapest(model: &Model, mean_only: bool) -> Result<Layout> {
         basis: model.posterior.basis.clone(),
         mean_only,
         precision: Precision::Single,
+        has_fpu: chip.has_fpu(),
+        adapted: None,
         declared: vec![0.0; model.inputs().len()],
         remedy: Remedy::default(),
         error: 0.0,
@@ -52,8 +52,9 @@ pub fn cheapest(model: &Model, mean_only: bool) -> Result<Layout> {
     };
     let in_precision = |precision| move |layout: Layout| Layout { precision, ..layout };
     let once = || std::iter::once(plain.clone());
+    // A model that goes on learning needs the whole of its prior.
     let without_trend =
-        trend_shares(&plain).into_iter().filter_map(|share| take_trend_out(&plain, share).ok());
+        trend_shares(&plain).into_iter().filter(|_| learning.is_none()).filter_map(|share| take_trend_out(&plain, share).ok());
     let single = once()
         .chain(without_trend)
         .flat_map(with_calmer_weights)
@@ -62,14 +63,20 @@ pub fn cheapest(model: &Model, mean_only: bool) -> Result<Layout> {
         once().filter_map(|layout| reduce_basis(&layout)).chain(once()).map(in_precision(precision))
     };
 
-    let mut layouts = single.chain(double(Precision::Double)).chain(double(Precision::DoubleInterface));
-    layouts.find_map(|layout| with_fewest_origins(layout, model, &probes)).ok_or_else(|| {
+    let first = |layouts: &mut dyn Iterator<Item = Layout>| {
+        let layout = layouts.filter_map(|layout| with_fewest_origins(layout, model, &probes)).next()?;
+        learning.map_or(Some(layout.clone()), |learning| learning.rehearse(model, layout, &probes))
+    };
+    let found = first(&mut { single })
+        .or_else(|| first(&mut double(Precision::Double)))
+        .or_else(|| first(&mut double(Precision::DoubleInterface)));
+    found.ok_or_else(|| {
         Error::Export("no layout agrees with the host, even in f64: the noise is too small for this kernel; fit it with a larger --noise".into())
     })
 }
 
 pub fn checked(layout: &Layout, probes: &Probes) -> Option<f64> {
-    probes.worst(&layout.replay().ok()?, layout.precision, layout.mean_only, WITH_ROOM)
+    probes.worst(&*layout.replay().ok()?, layout.precision, layout.mean_only, WITH_ROOM)
 }
 
 /// The layout if it agrees, with an origin declared only for the inputs that cannot do without.

@@ -1,10 +1,9 @@
 //! Writes a model as a Rust module.
 
-use kriglet::number::Float;
-
-use super::layout::{Arrays, with_float};
-use super::{Export, Footprint, GENERATED, Precision, TOLERANCE, blob};
-use crate::catalogue::{Style, literal};
+use super::layout::with_float;
+use super::template::render;
+use super::{Export, Footprint, GENERATED, Precision, TOLERANCE, blob, constants};
+use crate::catalogue::literal;
 use crate::expr::exact;
 
 /// Text that cannot end a comment, continue it onto the next line, or reorder it, in Rust or in C.
@@ -36,7 +35,7 @@ pub fn identifiers<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
 /// What the top of a generated file tells its reader.
 pub fn preface(export: &Export, footprint: Option<&Footprint>) -> Vec<String> {
     let (model, mut lines) =
-        (export.model, vec![format!("{GENERATED} Export the model again to change it."), String::new()]);
+        (export.model(), vec![format!("{GENERATED} Export the model again to change it."), String::new()]);
     lines.push("Inputs, in order and in the data's units:".into());
     for (index, (input, origin)) in model.inputs().iter().zip(export.origins()).enumerate() {
         let usage = match () {
@@ -75,7 +74,10 @@ pub fn module(export: &Export, footprint: Option<&Footprint>) -> String {
         .iter()
         .map(|line| format!("// {line}").trim_end().to_owned() + "\n")
         .collect();
-    let constants = with_float!(export.precision(), T => constants::<T>(export));
+    let constants = with_float!(export.layout, T => {
+        let state = export.options.learning.map(|learning| constants::state::<T>(export, learning) + "\n");
+        state.unwrap_or_default() + &constants::trained::<T>(export)
+    });
     let body = [interface(export), constants].join("\n").replace('\n', "\n    ").replace("\n    \n", "\n\n");
     format!(
         "{preface}
@@ -85,7 +87,9 @@ pub use generated::*;
 #[rustfmt::skip]
 #[allow(dead_code, unused_imports, clippy::all, clippy::pedantic)]
 mod generated {{
-    use kriglet::{{Output, Posterior, Prediction, Result, field, kernel, mean, number::Number, warp}};
+    use kriglet::evidence::{{Evidence, Weights}};
+    use kriglet::{{Goal, Output, Posterior, Prediction, Prior, Result, Rule, Slopes}};
+    use kriglet::{{field, kernel, mean, number::Number, warp}};
 
     {}
 }}
@@ -100,7 +104,7 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
 
 /// The functions that firmware calls.
 fn interface(export: &Export) -> String {
-    let (model, layout, precision) = (export.model, &export.layout, export.precision());
+    let (model, layout, precision) = (export.model(), &export.layout, export.precision());
     let (io, inner, outputs) = (precision.interface(), precision.inner(), model.outputs().len());
     let io_literal = |value: f64| {
         if precision == Precision::DoubleInterface { literal::<f64>(value) } else { literal::<f32>(value) }
@@ -131,8 +135,10 @@ fn interface(export: &Export) -> String {
     let widen = if io == inner { "" } else { " as f64" };
     let centred = list(layout.centres().map(|(column, centre)| match centre {
         0.0 => format!("x[{column}]{widen}"),
-        _ => format!("x[{column}]{widen} - {}", with_float!(precision, T => literal::<T>(centre))),
+        _ => format!("x[{column}]{widen} - {}", with_float!(layout, T => literal::<T>(centre))),
     }));
+    let place = |column| layout.centres().position(|(used, _)| used == column);
+    let uncentred = list((0..model.inputs().len()).map(|column| place(column).map_or("0.0".into(), |used| format!("used[{used}]"))));
     let (each, first) = if outputs == 1 { ("T", "[0]") } else { ("[T; OUTPUTS]", "") };
     let narrow = if io == inner { "Ok(value)" } else { "(value as f32).finite()" };
     let checks: String = layout
@@ -148,11 +154,8 @@ fn interface(export: &Export) -> String {
         .collect();
 
     let values = [
-        ("io", io.to_owned()),
-        ("inner", inner.to_owned()),
-        ("inputs", model.inputs().len().to_string()),
-        ("used", layout.prior.frame.used.len().to_string()),
-        ("outputs", outputs.to_string()),
+        ("uncentred", uncentred),
+        ("listed", if outputs == 1 { "[each]" } else { "each" }.into()),
         ("each", each.into()),
         ("first", first.into()),
         ("ranges", ranges),
@@ -164,9 +167,8 @@ fn interface(export: &Export) -> String {
         ("checks", checks),
         ("tolerance", TOLERANCE.to_string()),
         ("fingerprint", format!("{:#010x}", blob::fingerprint(export))),
-        ("unit_points", export.unit_points().to_string()),
     ];
-    let text = fill(&for_mode(include_str!("templates/module.rs.in"), layout.mean_only), &values);
+    let text = render(export, include_str!("templates/module.rs.in"), &values);
     // The user's names go in last, and at once, so that nothing in them is taken for a key.
     let (inputs, outputs) = (
         names(model.inputs().iter().map(|input| &input.name).collect()),
@@ -175,83 +177,5 @@ fn interface(export: &Export) -> String {
     format!(
         "/// The names of the inputs, in order.\npub const INPUT_NAMES: [&str; INPUTS] = {inputs};\n\
          /// The names of the outputs, in order.\npub const OUTPUT_NAMES: [&str; OUTPUTS] = {outputs};\n{text}"
-    )
-}
-
-/// Replaces each `@key@` in a template.
-pub fn fill(template: &str, values: &[(&str, String)]) -> String {
-    values.iter().fold(template.to_owned(), |text, (key, value)| text.replace(&format!("@{key}@"), value))
-}
-
-/// Keeps the lines of a template that suit the export. `@full@` starts those that need the factor, and
-/// `@mean@` those that stand in for them.
-pub fn for_mode(template: &str, mean_only: bool) -> String {
-    let (keep, drop) = if mean_only { ("@mean@", "@full@") } else { ("@full@", "@mean@") };
-    template
-        .lines()
-        .filter(|line| !line.starts_with(drop))
-        .map(|line| line.strip_prefix(keep).unwrap_or(line).to_owned() + "\n")
-        .collect()
-}
-
-/// The model itself.
-fn constants<T: Float>(export: &Export) -> String {
-    let (layout, float) = (&export.layout, export.precision().inner());
-    let (code, pairs) = (&layout.prior.code, kriglet::factor::pairs(export.points()));
-    let Arrays { points, weights, factor } =
-        layout.arrays::<T>().expect("a layout that agrees has its arrays");
-    let numbers =
-        |values: &[T]| values.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(", ");
-    let side_by_side =
-        |pairs: &[[T; 2]]| pairs.iter().map(|pair| format!("{pair:?}")).collect::<Vec<_>>().join(", ");
-    let lines = |lines: Vec<String>| {
-        format!("[\n{}]", lines.iter().map(|line| format!("    {line},\n")).collect::<String>())
-    };
-    let output = |(mean, (_, scale)): (&crate::catalogue::Code, &(_, f64))| {
-        format!(
-            "Output {{ mean: {}, scale: {} }}",
-            mean.render::<T>(Style::Constant).replace('\n', "\n    "),
-            literal::<T>(*scale)
-        )
-    };
-    format!(
-        "/// The type of [`KERNEL`].
-pub type Kernel = {};
-/// The type of [`NOISE`].
-pub type Noise = {};
-/// The type of each output's mean function.
-pub type Mean = {};
-
-/// The kernel.
-pub static KERNEL: Kernel = {};
-/// The standard deviation of a reading about the function.
-pub static NOISE: Noise = {};
-static MEANS: [Output<{float}, Mean>; OUTPUTS] = {};
-
-/// The model, on the inputs as `centred` gives them.
-pub static POSTERIOR: Posterior<Kernel, Noise, Mean, {pairs}, OUTPUTS> =
-    Posterior::from_parts((&KERNEL, &NOISE), &MEANS, {}, &POINTS, &WEIGHTS, &FACTOR);
-
-// Two points to a line: what the kernel keeps about them, and then their weights.
-static POINTS: [[{float}; 2]; {}] = {};
-static WEIGHTS: [[[{float}; 2]; OUTPUTS]; {}] = {};
-// The Cholesky factor, packed as `kriglet::factor` describes.
-static FACTOR: [{float}; {}] = {};
-",
-        code.kernel.render_type::<T>(),
-        code.noise.render_type::<T>(),
-        code.means[0].render_type::<T>(),
-        code.kernel.render::<T>(Style::Constant),
-        code.noise.render::<T>(Style::Constant),
-        lines(code.means.iter().zip(&layout.spec.outputs).map(output).collect()),
-        export.points(),
-        points.len(),
-        lines(points.chunks(layout.prior.width.max(1)).map(side_by_side).collect()),
-        export.points().div_ceil(2),
-        lines(
-            weights.chunks(layout.prior.outputs).map(|pairs| format!("[{}]", side_by_side(pairs))).collect()
-        ),
-        factor.len(),
-        lines(factor.chunks(8).map(numbers).collect()),
     )
 }

@@ -6,16 +6,17 @@ use std::process::{Command, Stdio};
 
 use include_dir::Dir;
 
-use super::{Chip, FloatAbi, Footprint, Options, Precision};
+use super::{Chip, Export, FloatAbi, Footprint, Precision};
 use crate::error::at;
 use crate::{Error, Result};
 
 /// Under names that are not `Cargo.toml`, because `cargo package` leaves out folders that have one.
-const PROJECT: [(&str, &str); 4] = [
+const PROJECT: [(&str, &str); 5] = [
     ("Cargo.toml", include_str!("../../firmware/manifest.toml")),
     ("Cargo.lock", include_str!("../../firmware/lock.toml")),
     ("runner.rs", include_str!("../../firmware/runner.rs")),
     ("core/Cargo.toml", kriglet::source::MANIFEST),
+    ("core/build.rs", kriglet::source::BUILD_SCRIPT),
 ];
 const EMPTY_PROGRAM: &str =
     "#![no_std] #![no_main] #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }";
@@ -143,7 +144,8 @@ impl Project {
 }
 
 /// Compiles a model to one object, in which only the C functions are global.
-pub fn compile(options: &Options, precision: Precision, module: &str, bindings: &str) -> Result<Object> {
+pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
+    let (options, precision, module, entries) = (export.options(), export.precision(), export.rust(), export.entries());
     let project = Project::open(options.chip, options.float_abi)?;
     project.write("model.rs", module.as_bytes())?;
     project.write("lib.rs", bindings.as_bytes())?;
@@ -152,9 +154,6 @@ pub fn compile(options: &Options, precision: Precision, module: &str, bindings: 
     project.build("lib.rs", &["--lib", "--profile", profile], &["--emit=obj=model.o,asm=model.s".into()])?;
 
     // Linked into an empty program, it brings in just what it needs.
-    let functions = if options.mean_only { &["mean"][..] } else { &["mean", "predict"] };
-    let entries: Vec<String> =
-        functions.iter().map(|function| format!("{}_{function}", options.name)).collect();
     project.write("empty.rs", EMPTY_PROGRAM.as_bytes())?;
     let mut link = Command::new("rustc");
     link.args(["empty.rs", "-o", "alone.elf", "--target", project.target, "-Clink-arg=model.o"]);
@@ -164,5 +163,6 @@ pub fn compile(options: &Options, precision: Precision, module: &str, bindings: 
         &String::from_utf8_lossy(&project.read("model.s")?),
         &entries,
     )?;
+    let footprint = Footprint { ram_bytes: footprint.ram_bytes + export.state_bytes(), ..footprint };
     Ok(Object { bytes: project.read("model.o")?, footprint })
 }

@@ -13,13 +13,10 @@ use rayon::prelude::*;
 use super::exact::{match_known_noise, pull_back_residuals};
 use super::optimise::{Evaluation, Objective};
 use crate::catalogue::Axis;
-use crate::gp::{Batch, Frame, Inducing, Learner, Points, Prior, factor_and_inverse, product};
+use crate::gp::{Batch, Frame, Inducing, JITTER, Learner, Points, Prior, factor_and_inverse, product};
 use crate::trace::add_into;
 use crate::{Error, Result};
 
-/// The share of each inducing point's variance that is added to it. The points are then noisy values of the
-/// function, which keeps the bound a bound.
-const JITTER: f64 = 1e-9;
 const BLOCK: usize = 512;
 /// The blocks are summed in this many groups, however many threads there are.
 const GROUPS: usize = 16;
@@ -91,10 +88,8 @@ fn row_dots(a: &Mat<f64>, b: &Mat<f64>) -> Vec<f64> {
 
 impl<'a> Basis<'a> {
     fn new(prior: &'a Prior, theta: &'a [f64], batch: &'a Batch, z: MatRef<'_, f64>) -> Result<Self> {
-        let (points, mut gram) = (prior.points(theta, z).checked()?, Mat::zeros(z.nrows(), z.nrows()));
-        prior.lower_gram(theta, &points, gram.as_mut());
-        (0..z.nrows()).for_each(|i| gram[(i, i)] = gram[(i, i)] * (1.0 + JITTER) + f64::MIN_POSITIVE.sqrt());
-        let (factor, inverse) = factor_and_inverse(gram)?;
+        let points = prior.points(theta, z).checked()?;
+        let (factor, inverse) = prior.inducing_factor(theta, &points, JITTER)?;
         Ok(Self { prior, theta, batch, points, factor, inverse })
     }
 

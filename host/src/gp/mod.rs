@@ -1,16 +1,18 @@
 //! Gram matrices and GPs of any size, computed by the core's kernel code.
 
+mod adapt;
 mod covariance;
 mod dense;
 mod posterior;
 mod prior;
 mod replay;
 
+pub(crate) use adapt::{Information, JITTER};
 pub(crate) use covariance::{Adjoints, Points};
 pub(crate) use dense::{cholesky, factor_and_inverse, invert_lower, lower_part, product, square_of_lower};
 pub(crate) use posterior::{Batch, Inducing, Posterior};
 pub(crate) use prior::{Frame, Learner, Prior, Spec};
-pub(crate) use replay::Replay;
+pub(crate) use replay::{Replay, ReplayedPrior};
 
 use faer::Mat;
 use kriglet::number::Float;

@@ -36,6 +36,16 @@ impl Batch {
         self.x.nrows()
     }
 
+    /// These readings and then `later`. If only some have a noise of their own, the others get the prior's.
+    pub fn joined(&self, later: &Self, prior: &Prior) -> Self {
+        let noise_of = |batch: &Self| batch.noise.clone().unwrap_or_else(|| prior.points(&[], batch.x.as_ref()).noise().to_vec());
+        Self {
+            x: faer::concat![[self.x], [later.x]],
+            y: faer::concat![[self.y], [later.y]],
+            noise: (self.noise.is_some() || later.noise.is_some()).then(|| [noise_of(self), noise_of(later)].concat()),
+        }
+    }
+
     pub fn select(&self, rows: &[usize]) -> Self {
         let pick =
             |from: &Mat<f64>| Mat::from_fn(rows.len(), from.ncols(), |row, column| from[(rows[row], column)]);
@@ -62,6 +72,8 @@ pub struct Posterior {
     theta: Vec<f64>,
     points: Points,
     pub basis: Inducing,
+    /// The factor of the precision of the weights of factor⁻¹ k, where their uncertainty adds to the variance.
+    precision: Option<Mat<f64>>,
 }
 
 /// The factor of a covariance with noise, with what comes of it.
@@ -131,7 +143,7 @@ impl Posterior {
         let Conditioned { weights, log_likelihood, jitter, .. } =
             prior.condition(theta, &points, batch, jitter, &mut factor)?;
         let basis = Inducing { x: batch.x.clone(), weights, factor };
-        Ok((Self { prior: prior.clone(), theta: theta.to_vec(), points, basis }, log_likelihood, jitter))
+        Ok((Self { prior: prior.clone(), theta: theta.to_vec(), points, basis, precision: None }, log_likelihood, jitter))
     }
 
     pub fn compressed(prior: &Prior, theta: &[f64], basis: Inducing) -> Result<Self> {
@@ -140,7 +152,12 @@ impl Posterior {
             theta: theta.to_vec(),
             points: prior.points(theta, basis.x.as_ref()).checked()?,
             basis,
+            precision: None,
         })
+    }
+
+    pub fn with_precision(self, root: Mat<f64>) -> Self {
+        Self { precision: Some(root), ..self }
     }
 
     /// The queries' points, their k·weights, and factor⁻¹ k.
@@ -156,10 +173,17 @@ impl Posterior {
     pub fn predict(&self, x: MatRef<'_, f64>, noise: Option<&[f64]>) -> Vec<Answers> {
         const BLOCK: usize = 512;
         let block = |start: usize| {
-            let (queries, shifts, solved) = self.project(x.subrows(start, BLOCK.min(x.nrows() - start)));
+            let (queries, shifts, mut solved) = self.project(x.subrows(start, BLOCK.min(x.nrows() - start)));
             let mut latent = queries.variance().to_vec();
-            for column in 0..solved.ncols() {
-                latent.iter_mut().zip(solved.col_as_slice(column)).for_each(|(latent, v)| *latent -= v * v);
+            let mut add_squares = |sign: f64, solved: &Mat<f64>| {
+                for column in 0..solved.ncols() {
+                    latent.iter_mut().zip(solved.col_as_slice(column)).for_each(|(latent, v)| *latent += sign * v * v);
+                }
+            };
+            add_squares(-1.0, &solved);
+            if let Some(root) = &self.precision {
+                solve_lower_triangular_in_place(root.as_ref(), solved.as_mut().transpose_mut(), Par::Seq);
+                add_squares(1.0, &solved);
             }
             let noise = noise.map_or(queries.noise(), |noise| &noise[start..]);
             let answer = |row: usize, output: usize| {

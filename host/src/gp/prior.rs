@@ -85,6 +85,8 @@ pub struct Prior {
     /// The numbers that the kernel keeps for each point.
     pub width: usize,
     pub outputs: usize,
+    /// Whether the kernel is known to be stationary.
+    pub stationary: bool,
     /// From an input to the columns of [`Points`](super::Points), and then the guarded values.
     pub(super) point: Program,
     pub(super) guards: Vec<(Range, Error)>,
@@ -175,6 +177,7 @@ fn trace(spec: &Spec, frame: Frame, scope: &Scope, targets: &[Axis]) -> Result<T
         },
         width,
         outputs: outputs.len(),
+        stationary: kernel.value.stationary,
         point: Program::new(theta, &x, &guarded),
         guards: guards.iter().map(|guard| (guard.range, guard.error)).collect(),
         pair: Program::new(&sides[0], &sides[1], &[pair]),

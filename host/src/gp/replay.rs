@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use kriglet::Result;
+use kriglet::{Output, Result};
 use kriglet::field::Field;
 use kriglet::kernel::Kernel;
 use kriglet::mean::Mean;
@@ -27,6 +27,29 @@ impl<'a, T> Replay<'a, T> {
 
     pub fn of_output(prior: &'a Prior, output: usize) -> Self {
         Self { prior, output, float: PhantomData }
+    }
+}
+
+/// A [`Replay`] with the scale of its output.
+pub struct ReplayedPrior<'a, T>(pub [Output<T, Replay<'a, T>>; 1]);
+
+impl<'a, T: Float> kriglet::Prior for ReplayedPrior<'a, T> {
+    type Float = T;
+    type Input = List<T>;
+    type Kernel = Replay<'a, T>;
+    type Noise = Replay<'a, T>;
+    type Mean = Replay<'a, T>;
+
+    fn kernel(&self) -> &Self::Kernel {
+        &self.0[0].mean
+    }
+
+    fn noise(&self) -> &Self::Noise {
+        &self.0[0].mean
+    }
+
+    fn outputs(&self) -> &[Output<T, Self::Mean>; 1] {
+        &self.0
     }
 }
 

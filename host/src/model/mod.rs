@@ -15,10 +15,10 @@ use crate::expr::Expr;
 use crate::fit::{self, Summary};
 use crate::gp::{Batch, Inducing, Posterior, Prior, Spec};
 use crate::table::{self, Dataset, Rows};
-use crate::{Error, Result, files};
+use crate::{Error, Result, files, limits};
 use file::Contents;
 
-/// A compressed model keeps this many of its readings, for reports and for checking exports.
+/// A compressed model keeps a sample of this many readings, for reports and for checking exports.
 const KEPT_READINGS: usize = 2_000;
 
 /// A Gaussian process conditioned on readings.
@@ -72,7 +72,12 @@ impl Model {
             |(name, (mean, scale)): (&String, (Expr, f64))| Output { name: name.clone(), mean, scale };
         let kept = inducing
             .as_ref()
-            .map(|_| data.select(&fit::subset_with_extremes(&data.inputs, KEPT_READINGS, options.seed)));
+            .map(|_| {
+                // The last rows are what a window starts from.
+                let last = data.inputs.len().saturating_sub(limits::WINDOW.most);
+                let sample = fit::subset_with_extremes(&data.inputs, KEPT_READINGS, options.seed);
+                data.select(&sample.into_iter().filter(|&row| row < last).chain(last..data.inputs.len()).collect::<Vec<_>>())
+            });
         let contents = Contents {
             inputs: data.inputs.names().iter().zip(data.inputs.columns()).enumerate().map(input).collect(),
             outputs: data.targets.names().iter().zip(spec.outputs).map(output).collect(),
@@ -149,6 +154,20 @@ impl Model {
             }
         };
         Ok(Self { contents, posterior, golden })
+    }
+
+    /// The exact model of other readings, with this one's kernel, noise and scaling.
+    pub(crate) fn on(&self, readings: &Dataset) -> Result<Self> {
+        let (readings, original) = (readings.into(), self.contents.clone());
+        Self::build(Contents { readings, jitter: None, inducing: None, golden: None, ..original }, true)
+    }
+
+    /// Whether the model is known to be the same wherever the origin of its inputs is.
+    pub(crate) fn is_stationary(&self) -> bool {
+        let is_flat = |mean: &Expr| mean.as_call().is_none_or(|(name, _)| name != "linear");
+        self.posterior.prior.stationary
+            && matches!(self.noise().form, crate::expr::Form::Number(_))
+            && self.outputs().iter().all(|output| is_flat(&output.mean))
     }
 
     /// Reads a model file.

@@ -60,6 +60,11 @@ impl Model {
         Dataset::new(rows, targets, noise)
     }
 
+    /// Reads further readings from a table, with their own noise if it has the model's column for that.
+    pub fn more_readings(&self, table: &Table) -> Result<Dataset> {
+        self.unit_readings(table, self.noise_column().filter(|name| crate::table::find(table.names(), name).is_ok()))
+    }
+
     /// Whether this is a unit whose readings correct its golden model's curve.
     pub fn is_on_top(&self) -> bool {
         self.contents.golden.as_ref().is_some_and(|golden| golden.on_top)

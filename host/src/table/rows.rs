@@ -94,6 +94,11 @@ impl Rows {
     /// Turns an error about a row into one that names its file, its line and its values.
     pub fn locate(&self, error: Error) -> Error {
         let Error::Row { row, cause } = error else { return error };
+        Error::Input(format!("{}: {cause}", self.describe(row)))
+    }
+
+    /// A row's file, line and values.
+    pub fn describe(&self, row: usize) -> String {
         let place = self.origin.as_ref().map_or_else(
             || format!("row {}", row + 1),
             |(source, lines)| format!("{source}, line {}", lines[row]),
@@ -105,7 +110,7 @@ impl Rows {
             .take(8)
             .map(|(name, cell)| format!("{name} = {cell}"))
             .collect();
-        Error::Input(format!("{place} ({}): {cause}", values.join(", ")))
+        format!("{place} ({})", values.join(", "))
     }
 
     pub(crate) fn select(&self, rows: &[usize]) -> Self {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 use kriglet_host::budget::parse_size;
-use kriglet_host::export::{self, Chip, FloatAbi};
+use kriglet_host::export::{self, Chip, FloatAbi, Learning, Leaving};
 use kriglet_host::fit::Folds;
 use kriglet_host::table::{self, DateOrder, DecimalMark};
 
@@ -58,10 +58,13 @@ pub enum Command {
     #[command(after_help = "Examples:
   kriglet export model.json --lang rust -o src
   kriglet export model.json --lang c -o gp --name probe --chip m0
+  kriglet export model.json --lang c -o gp --adapt --forget 0.999
   kriglet export unit.json --lang blob -o out --label SN-0042")]
     Export(Export),
     /// Run the model under QEMU and compare the chip's answers with the host's
-    #[command(after_help = "Example:\n  kriglet run model.json queries.csv --chip m0")]
+    #[command(after_help = "Examples:
+  kriglet run model.json queries.csv --chip m0
+  kriglet run model.json queries.csv --window 64 --observe readings.csv")]
     Run(Run),
     /// Write a page that shows the model and why it was chosen
     #[command(after_help = "Example:\n  kriglet report model.json -o report.html")]
@@ -184,6 +187,18 @@ pub struct Target {
     /// Leave out the standard deviations, and the factor that they take
     #[arg(long)]
     mean_only: bool,
+    /// Keep learning from a window of this many readings, which starts as the last of the training data
+    #[arg(long, value_name = "N", group = "learning", help_heading = "Learning on the device")]
+    window: Option<usize>,
+    /// Which reading a full window forgets
+    #[arg(long, value_enum, default_value_t, requires = "window", help_heading = "Learning on the device")]
+    drop: Leaving,
+    /// Keep absorbing readings into a model that was fitted with --points
+    #[arg(long, group = "learning", help_heading = "Learning on the device")]
+    adapt: bool,
+    /// What each reading multiplies the weight of earlier ones by, such as 0.999
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, requires = "adapt", help_heading = "Learning on the device")]
+    forget: f64,
 }
 
 impl Target {
@@ -192,6 +207,7 @@ impl Target {
             chip: self.chip,
             float_abi: self.float_abi,
             mean_only: self.mean_only,
+            learning: self.window.map(|size| Learning::Window { size, drop: self.drop }).or(self.adapt.then_some(Learning::Adapt { forgetting: self.forget })),
             ..Default::default()
         }
     }
@@ -225,12 +241,15 @@ pub struct Run {
     pub queries: Option<PathBuf>,
     #[command(flatten)]
     pub target: Target,
+    /// Stream this table of inputs and targets through the chip before the queries
+    #[arg(long, value_name = "READINGS.csv", requires = "learning", help_heading = "Learning on the device")]
+    pub observe: Option<PathBuf>,
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
-    /// The seconds that the firmware may run for
-    #[arg(long, value_name = "SECONDS", value_parser = positive, default_value_t = kriglet_host::emulator::TIMEOUT.as_secs_f64())]
-    pub timeout: f64,
+    /// The seconds that the firmware may run for [default: 120, and one more for every 20 readings]
+    #[arg(long, value_name = "SECONDS", value_parser = positive)]
+    pub timeout: Option<f64>,
 }
 
 #[derive(Args)]

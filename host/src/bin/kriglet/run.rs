@@ -15,16 +15,28 @@ use crate::arguments;
 use crate::output::{self, Outcome};
 
 const USUAL_QUERIES: usize = 9;
+const TIME_FOR_A_READING: Duration = Duration::from_millis(50);
 
 pub fn run(arguments: arguments::Run, dialect: Dialect, out: &mut impl Write) -> Outcome {
     let model = Model::load(&arguments.model)?;
+    let read = |path: &std::path::PathBuf| model.more_readings(&Table::read(path, dialect)?);
+    let readings = arguments.observe.as_ref().map(read).transpose()?;
+    let export = Export::new(&model, arguments.target.options())?;
     let queries = match &arguments.queries {
         Some(path) => model.queries(&Table::read(path, dialect)?)?,
-        None => emulator::usual_queries(&model, USUAL_QUERIES),
+        None => emulator::usual_queries(export.model(), USUAL_QUERIES),
     };
-    let export = Export::new(&model, arguments.target.options())?;
-    output::note(queries.notes().iter().chain(&export.notes()));
-    let run = emulator::run(&export, &queries, Duration::from_secs_f64(arguments.timeout))?;
+    let (notes, count) = readings.as_ref().map_or((&[][..], 0), |readings| (readings.inputs().notes(), readings.inputs().len()));
+    output::note(notes.iter().chain(queries.notes()).chain(&export.notes()));
+    let timeout = arguments.timeout.map_or(emulator::TIMEOUT + TIME_FOR_A_READING * count as u32, Duration::from_secs_f64);
+    let run = emulator::run_after(&export, readings.as_ref(), &queries, timeout)?;
+    if let (Some(readings), Some(&row)) = (&readings, run.refused.first()) {
+        let place = readings.inputs().describe(row);
+        output::note([format!(
+            "the chip refused {} of {count} readings, first at {place}: they are outside a warp's domain, or its numbers cannot hold them",
+            run.refused.len()
+        )]);
+    }
     let printed = if arguments.json {
         output::json(out, &as_json(&export, &run))
     } else {
@@ -62,6 +74,9 @@ fn as_json(export: &Export, run: &Run) -> Value {
         "instructions": run.cost.instructions,
         "cycles": run.cost.cycles,
         "worst_cycles": run.cost.worst_cycles,
+        "state_bytes": export.state_bytes(),
+        "reading": run.reading_cost,
+        "refused": run.refused,
     })
 }
 
@@ -90,14 +105,14 @@ fn describe(export: &Export, queries: &Rows, run: &Run, out: &mut impl Write) ->
         export.precision().inner(),
         export.options().chip
     )?;
-    writeln!(
-        out,
-        "flash         {} bytes, of which {} are code",
-        footprint.flash_bytes,
-        footprint.flash_bytes.saturating_sub(export.constant_bytes())
-    )?;
+    let code = footprint.flash_bytes.saturating_sub(export.constant_bytes());
+    let code = export.options().learning.map_or(format!(", of which {code} are code"), |_| String::new());
+    writeln!(out, "flash         {} bytes{code}", footprint.flash_bytes)?;
     writeln!(out, "static RAM    {} bytes", footprint.ram_bytes)?;
     writeln!(out, "stack         {} bytes, and at worst {}", run.stack_bytes, footprint.stack_bytes)?;
+    if let Some(cost) = run.reading_cost {
+        writeln!(out, "a reading     {} instructions, about {} cycles", cost.instructions, cost.cycles)?;
+    }
     writeln!(out, "instructions  {} per prediction", cost.instructions)?;
     Ok(writeln!(
         out,

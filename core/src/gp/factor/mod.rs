@@ -1,0 +1,139 @@
+//! The packed Cholesky factor L that serves prediction, learning and forgetting.
+//!
+//! Rows come in blocks of four. A block holds a run of four [entries](Entry) for each column left of its diagonal
+//! tile, then that tile's ten words column by column, then a word with a byte for each row's power. A solve so
+//! reads the factor once, in order, with four sums in registers and no division. The factor is stored and never
+//! its inverse, which in 32 bits ruins the variance.
+
+mod entry;
+mod removal;
+mod solve;
+
+pub use entry::Entry;
+pub(crate) use removal::Removal;
+pub(crate) use solve::{Solution, solve, solve_transposed};
+
+use crate::number::{Float, Working};
+
+/// A diagonal tile, and the word of powers.
+const CORNER: usize = 11;
+
+/// The number of blocks that hold this many points.
+pub const fn blocks(points: usize) -> usize {
+    points.div_ceil(4)
+}
+
+/// The number of pairs of points in those blocks. Points and weights are stored in pairs.
+pub const fn pairs(points: usize) -> usize {
+    2 * blocks(points)
+}
+
+/// The number of words in a factor of this many blocks.
+pub const fn len(blocks: usize) -> usize {
+    blocks * (8 * blocks + CORNER - 8)
+}
+
+/// Where a block's column starts in its diagonal tile, less the rows above the diagonal.
+const TILE_COLUMNS: [usize; 4] = [0, 3, 5, 6];
+
+/// A block's four-by-four tiles left of the diagonal, and its corner.
+type Block<'a, E> = (&'a [[[E; 4]; 4]], &'a [E; CORNER]);
+
+#[inline(always)]
+fn block<E>(factor: &[E], block: usize) -> Option<Block<'_, E>> {
+    let (tiles, rest) = factor.get(len(block)..)?.split_at_checked(16 * block)?;
+    Some((tiles.as_chunks().0.as_chunks().0, rest.first_chunk()?))
+}
+
+#[inline(always)]
+fn powers<E: bytemuck::Pod>(corner: &[E; CORNER]) -> [i8; 4] {
+    bytemuck::must_cast_slice(&corner[CORNER - 1..]).first_chunk().copied().unwrap_or_default()
+}
+
+/// What a row has besides its entries.
+#[derive(Clone, Copy)]
+pub(crate) struct Pivot<E> {
+    pub diagonal: E,
+    pub power: i32,
+}
+
+/// Shows `visit` each entry of a row with its place in `others`, which is at least as long as the row's block.
+/// Gives the row's diagonal word and its power.
+#[inline(always)]
+fn walk<'a, E: bytemuck::Pod>(
+    factor: &'a mut [E],
+    row: usize,
+    others: &mut [E],
+    visit: impl Fn(&mut E, &mut E),
+) -> Option<(&'a mut E, &'a mut i8)> {
+    let (number, lane) = (row / 4, row % 4);
+    let (tiles, rest) = factor.get_mut(len(number)..)?.split_at_mut_checked(16 * number)?;
+    let ((corner, powers), (left, near)) =
+        (rest.first_chunk_mut::<CORNER>()?.split_at_mut(CORNER - 1), others.split_at_mut_checked(4 * number)?);
+    let tiles = tiles.as_chunks_mut::<4>().0.as_chunks_mut::<4>().0;
+    for ([c0, c1, c2, c3], [o0, o1, o2, o3]) in tiles.iter_mut().zip(left.as_chunks_mut::<4>().0) {
+        visit(&mut c0[lane], o0);
+        visit(&mut c1[lane], o1);
+        visit(&mut c2[lane], o2);
+        visit(&mut c3[lane], o3);
+    }
+    for (start, other) in TILE_COLUMNS.iter().zip(near).take(lane) {
+        visit(corner.get_mut(start + lane)?, other);
+    }
+    Some((corner.get_mut(TILE_COLUMNS[lane] + lane)?, bytemuck::must_cast_slice_mut(powers).get_mut(lane)?))
+}
+
+/// Writes a row. `convert` makes each of its entries from one of `values`.
+#[inline(always)]
+pub(crate) fn set_row<E: bytemuck::Pod>(
+    factor: &mut [E],
+    row: usize,
+    values: &mut [E],
+    convert: impl Fn(E) -> E,
+    pivot: Pivot<E>,
+) {
+    if let Some((diagonal, power)) = walk(factor, row, values, |entry, value| *entry = convert(*value)) {
+        (*diagonal, *power) = (pivot.diagonal, pivot.power as i8);
+    }
+}
+
+/// Takes the rest of the block that row number `rows` is in out of use. A whole block is zeroed.
+pub(crate) fn truncate<T: Float>(factor: &mut [T::Entry], rows: usize) {
+    let number = rows / 4;
+    if let Some(block) = factor.get_mut(len(number)..len(number + 1)) {
+        match rows % 4 {
+            0 => block.fill(Entry::ZERO),
+            first => (first..4).for_each(|lane| {
+                block.get_mut(16 * number + TILE_COLUMNS[lane] + lane).into_iter().for_each(|word| *word = Entry::ZERO)
+            }),
+        }
+    }
+}
+
+/// The reciprocals of the diagonal, which are zero in the rows that are out of use.
+pub(crate) fn reciprocal_diagonal<T: Float>(factor: &[T::Entry]) -> impl Iterator<Item = T::Working> {
+    (0..).map_while(|row: usize| {
+        let (corner, lane) = (block(factor, row / 4)?.1, row % 4);
+        Some(corner.get(TILE_COLUMNS[lane] + lane)?.reciprocal(powers(corner)[lane].into()))
+    })
+}
+
+/// For the host: writes one row of a factor that starts as zeros. `row` ends with the diagonal, and `scratch` has
+/// room for a whole number of blocks.
+#[doc(hidden)]
+pub fn pack_row<T: Float>(factor: &mut [T::Entry], row: &[f64], scratch: &mut [T::Entry]) {
+    let Some((diagonal, entries)) = row.split_last() else { return };
+    let variance = row.iter().map(|entry| entry * entry).sum::<f64>();
+    let power = T::Entry::power(T::of(variance));
+    for (slot, &entry) in scratch.iter_mut().zip(entries) {
+        *slot = Entry::of(T::of(-entry), power - entry::ROW);
+    }
+    let pivot = Pivot { diagonal: Entry::diagonal(T::of(diagonal.recip()), power), power };
+    set_row(factor, entries.len(), scratch, |entry| entry, pivot);
+}
+
+/// The pivot of a new row, whose diagonal has this reciprocal.
+#[inline(always)]
+pub(crate) fn pivot<T: Float>(reciprocal: T::Working, power: i32) -> Pivot<T::Entry> {
+    Pivot { diagonal: Entry::diagonal(reciprocal.float(), power), power }
+}

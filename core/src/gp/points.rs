@@ -1,0 +1,210 @@
+//! The stored points, and a query's covariances with them.
+
+use heapless::VecView;
+
+use super::factor::Entry;
+use crate::kernel::{Kernel, Point};
+use crate::number::{FIXED_BITS, Float, Lanes, Lift, Number, Soft, Working};
+use crate::vector::{Input, Shape};
+use crate::{Error, Result};
+
+/// Which of a point's numbers an export stores as integers, for a chip with no FPU. Those that go into one
+/// distance or one dot product form a group, and share an exponent.
+#[derive(Clone, Copy, Debug)]
+pub struct Formats {
+    /// For each of a point's numbers, its group. One with no such group is a float.
+    pub groups: &'static [u8],
+    /// Each group's unit is 2 to this power.
+    pub exponents: [i32; Self::GROUPS],
+}
+
+impl Formats {
+    /// The most groups.
+    pub const GROUPS: usize = 4;
+    /// Every number is a float.
+    pub const FLOATS: Self = Self { groups: &[], exponents: [0; Self::GROUPS] };
+
+    #[inline(always)]
+    const fn group(&self, number: usize) -> Option<usize> {
+        match number < self.groups.len() && (self.groups[number] as usize) < Self::GROUPS {
+            true => Some(self.groups[number] as usize),
+            false => None,
+        }
+    }
+
+    /// The least exponent whose format holds this value.
+    #[inline(always)]
+    pub const fn exponent_for(value: f32) -> i32 {
+        Soft::unpack(value).parts().1 + 31 - FIXED_BITS
+    }
+
+    /// For generated code: pairs of points, with the bits of an integer in place of each float that has a format.
+    #[doc(hidden)]
+    pub const fn encode<const LEN: usize>(&self, mut points: [[f32; 2]; LEN]) -> [[f32; 2]; LEN] {
+        let mut index = 0;
+        while index < 2 * LEN {
+            if let Some(group) = self.group(index / 2 % self.groups.len()) {
+                let value = &mut points[index / 2][index % 2];
+                *value = f32::from_bits(Soft::unpack(*value).in_units(self.exponents[group]) as u32);
+            }
+            index += 1;
+        }
+        points
+    }
+}
+
+/// For each pair of points, each number of the kernel's [`Point`] in turn. An odd point out is paired with any other.
+pub(super) type Points<T> = [[T; 2]];
+
+/// The point in one lane of the pair that `points` starts with. `like` is any point of the same kernel, and `read`
+/// takes a number's place in the point and its stored word.
+#[inline(always)]
+fn load_with<K: Kernel + ?Sized, T: Float, N: Number>(
+    like: &Point<K, T>,
+    points: &Points<T>,
+    lane: usize,
+    read: impl Fn(usize, T) -> N,
+) -> Point<K, N> {
+    let mut place = 0;
+    K::Shape::map(like, &mut |_: T| {
+        place += 1;
+        read(place - 1, points.get(place - 1).map_or(T::ZERO, |words| words[lane % 2]))
+    })
+}
+
+/// The bits of a word that holds an integer.
+#[inline(always)]
+fn integer<T: Float>(word: T) -> i32 {
+    bytemuck::try_cast(word).unwrap_or(0)
+}
+
+/// Point number `row`.
+#[inline(always)]
+pub(super) fn load<K: Kernel, T: Float>(
+    like: &Point<K, T>,
+    points: &Points<T>,
+    formats: &Formats,
+    row: usize,
+) -> Point<K, T::Working> {
+    let pair = points.get(row / 2 * K::Shape::width::<T>(like)..).unwrap_or_default();
+    load_with::<K, T, _>(like, pair, row, |place, word| match formats.group(place) {
+        Some(group) => Working::scaled(integer(word), formats.exponents[group]),
+        None => Lift::lift(word),
+    })
+}
+
+/// Writes point number `row`. A first of its pair also fills the other lane.
+#[inline(always)]
+pub(super) fn store<K: Kernel, T: Float>(points: &mut Points<T>, row: usize, point: &Point<K, T>) {
+    let mut slots = points.get_mut(row / 2 * K::Shape::width::<T>(point)..).unwrap_or_default().iter_mut();
+    K::Shape::visit(point, |value: T| {
+        if let Some(pair) = slots.next() {
+            (pair[row % 2], pair[1]) = (value, value);
+        }
+    });
+}
+
+/// Σ weight · k for each output, over the covariances k of `query` with so many pairs of points. If there is
+/// somewhere to `keep` the covariances, they fill a whole number of the factor's blocks.
+#[inline(always)]
+pub(super) fn covariances<K, T, const OUTPUTS: usize>(
+    kernel: &K,
+    query: &Point<K>,
+    (points, formats, pairs): (&Points<T>, &Formats, usize),
+    weights: Option<&[[[T; 2]; OUTPUTS]]>,
+    mut keep: Option<&mut VecView<[T; 2]>>,
+) -> Result<[T::Working; OUTPUTS]>
+where
+    T: Float,
+    K: Kernel<Input: Input<Item = T>>,
+{
+    let width = K::Shape::width::<T>(query);
+    let points = points.get(..pairs * width).ok_or(Error::Full)?;
+    let weights = weights.map(|weights| weights.get(..pairs).ok_or(Error::Full)).transpose()?;
+    let stored = (0..pairs).map(|pair| {
+        (points.get(pair * width..(pair + 1) * width).unwrap_or_default(), weights.and_then(|all| all.get(pair)))
+    });
+    let is_kept = keep.is_some();
+    let mut keep = |pair| keep.as_mut().map_or(Ok(()), |kept| kept.push(pair).map_err(|_| Error::Full));
+
+    let sums = if T::Working::IS_FLOAT && formats.groups.is_empty() {
+        let mut sums = [Lanes([T::ZERO; 2]); OUTPUTS];
+        let mut add = |covariance: Lanes<T>, weights: Option<&[[T; 2]; OUTPUTS]>| {
+            let terms = sums.iter_mut().zip(weights.into_iter().flatten());
+            terms.for_each(|(sum, &weights)| *sum = *sum + Lanes(weights) * covariance);
+            keep(covariance.0)
+        };
+        if kernel.is_delicate(query) {
+            // A copy keeps `query` in registers for the usual path, and a hidden count keeps this loop small.
+            let query = query.clone();
+            for (pair, weights) in stored.take(core::hint::black_box(pairs)) {
+                add(Lanes([one_lane(kernel, &query, pair, 0), one_lane(kernel, &query, pair, 1)]), weights)?;
+            }
+        } else {
+            let both = K::Shape::map(query, &mut Lanes::<T>::lift);
+            for (pair, weights) in stored {
+                let mut pair = pair.iter();
+                let pair = K::Shape::map(query, &mut |_: T| Lanes(pair.next().copied().unwrap_or([T::ZERO; 2])));
+                add(kernel.pair(&both, &pair), weights)?;
+            }
+        }
+        sums.map(|sum| Lift::lift(sum.total()))
+    } else {
+        let exponents = exponents_to_hold::<K, T>(query, formats);
+        let in_format = |place: usize, word: T, to_units: fn(T, i32, i32) -> i32| match formats.group(place) {
+            Some(group) => {
+                T::Working::fixed(to_units(word, formats.exponents[group], exponents[group]), exponents[group])
+            }
+            None => Lift::lift(word),
+        };
+        let mut place = 0;
+        let own = K::Shape::map(query, &mut |value: T| {
+            place += 1;
+            in_format(place - 1, value, |value, _, to| <i32 as Entry<f32>>::of(f32::from_bits(integer(value) as u32), to))
+        });
+        let read = |place, word| in_format(place, word, |word, from, to| integer(word) >> (to - from).min(31));
+        let (mut sums, mut kept) = ([T::Working::of(0.0); OUTPUTS], [T::ZERO; 2]);
+        for (pair, weights) in stored {
+            // A hidden count leaves one copy of the kernel's code.
+            for (lane, kept) in kept.iter_mut().enumerate().take(core::hint::black_box(2)) {
+                let covariance: T::Working = kernel.pair(&own, &load_with::<K, T, _>(query, pair, lane, read));
+                let terms = sums.iter_mut().zip(weights.into_iter().flatten());
+                terms.for_each(|(sum, weights)| *sum = sum.accumulate(Lift::lift(weights[lane]), covariance));
+                if is_kept {
+                    *kept = covariance.float();
+                }
+            }
+            keep(kept)?;
+        }
+        sums
+    };
+    if pairs % 2 == 1 {
+        keep([T::ZERO; 2])?;
+    }
+    Ok(sums)
+}
+
+/// Each group's exponent, raised as far as a query beyond its format needs. The stored points then give up as
+/// many low bits, so nothing saturates or wraps, and a far query takes no longer than a near one.
+#[inline(always)]
+fn exponents_to_hold<K: Kernel, T: Float>(query: &Point<K, T>, formats: &Formats) -> [i32; Formats::GROUPS] {
+    let (mut exponents, mut place) = (formats.exponents, 0);
+    K::Shape::visit(query, |value: T| {
+        if let Some(group) = formats.group(place) {
+            exponents[group] = exponents[group].max(Formats::exponent_for(f32::from_bits(integer(value) as u32)));
+        }
+        place += 1;
+    });
+    exponents
+}
+
+/// Out of line, so that this seldom-used path takes no registers from the usual one.
+#[inline(never)]
+fn one_lane<K: Kernel<Input: Input<Item = T>>, T: Float>(
+    kernel: &K,
+    query: &Point<K>,
+    pair: &Points<T>,
+    lane: usize,
+) -> T {
+    kernel.pair(query, &load_with::<K, T, T>(query, pair, lane, |_, word| word))
+}

@@ -1,0 +1,112 @@
+//! Learned state as bytes, to outlast a loss of power. `docs/formats.md` gives the layout.
+
+use super::blob::{Checksum, Fault, admit};
+use crate::number::Float;
+use crate::{Error, Result};
+
+/// What saved state starts with.
+const MAGIC: u32 = u32::from_le_bytes(*b"KRGS");
+/// The version of the format.
+const VERSION: u32 = 1;
+/// The size of the header of saved state.
+pub const HEADER_BYTES: usize = 32;
+/// The checksum covers all that follows it.
+const CHECKED_FROM: usize = 8;
+
+pub(super) const MISMATCHED: Error = Error::Blob(Fault::Mismatched);
+
+type Header = [u32; HEADER_BYTES / 4];
+/// Fills a buffer from an offset, unless it cannot.
+type Read<'a> = &'a mut dyn FnMut(usize, &mut [u8]) -> bool;
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Readings = 1,
+    Adapted = 2,
+}
+
+/// All that saved state must have in common with the GP that takes it.
+#[derive(Clone, Copy)]
+pub(super) struct Form([u32; 2]);
+
+impl Form {
+    pub fn new<T>(kind: Kind, fingerprint: u32, inputs: usize, outputs: usize) -> Self {
+        Self([fingerprint, u32::from_le_bytes([kind as u8, size_of::<T>() as u8, inputs as u8, outputs as u8])])
+    }
+}
+
+/// Learned state as bytes. It borrows them from the GP, and copies nothing until it is read.
+#[derive(Clone, Copy, Debug)]
+pub struct Saved<'a> {
+    header: Header,
+    body: &'a [u8],
+}
+
+impl<'a> Saved<'a> {
+    pub(super) fn new<T: Float>(Form([fingerprint, shape]): Form, stamp: u64, words: &'a [T]) -> Self {
+        let body = bytemuck::must_cast_slice(words);
+        let size = (HEADER_BYTES + body.len()) as u32;
+        Self { header: [MAGIC, 0, VERSION, size, fingerprint, shape, stamp as u32, (stamp >> 32) as u32], body }
+    }
+
+    /// The number of bytes.
+    pub fn size(&self) -> usize {
+        HEADER_BYTES + self.body.len()
+    }
+
+    /// Copies the bytes from `offset` on into `chunk`, and gives how many there were room for or left.
+    /// The chunk that holds the checksum, in bytes 4 to 7, takes a pass over all the others.
+    pub fn read(&self, offset: usize, chunk: &mut [u8]) -> usize {
+        let mut header = self.header;
+        if offset < CHECKED_FROM {
+            header[1] = started(&header).over(self.body).finish();
+        }
+        let bytes = bytemuck::bytes_of(&header).iter().chain(self.body).skip(offset);
+        chunk.iter_mut().zip(bytes).map(|(slot, byte)| *slot = *byte).count()
+    }
+}
+
+fn started(header: &Header) -> Checksum {
+    Checksum::new().over(&bytemuck::must_cast_ref::<_, [u8; HEADER_BYTES]>(header)[CHECKED_FROM..])
+}
+
+/// Saved state that has passed its checks.
+#[derive(Clone, Copy)]
+pub(super) struct Checked {
+    header: Header,
+    pub words: usize,
+}
+
+/// Reads saved state through, in small chunks, and keeps none of it.
+pub(super) fn check<T>(form: Form, read: Read<'_>) -> Result<Checked> {
+    const TRUNCATED: Error = Error::Blob(Fault::Truncated);
+    /// More than any chip has. It bounds the time that a damaged size can take.
+    const MOST_BYTES: usize = 1 << 22;
+    let mut header: Header = [0; HEADER_BYTES / 4];
+    read(0, bytemuck::bytes_of_mut(&mut header)).then_some(()).ok_or(TRUNCATED)?;
+    let ([magic, crc, version, size, fingerprint, shape, ..], mut sum) = (header, started(&header));
+    let size = size as usize;
+    if magic != MAGIC {
+        return Err(Error::Blob(Fault::NotABlob));
+    }
+    if !(HEADER_BYTES..=MOST_BYTES).contains(&size) {
+        return Err(Error::Blob(Fault::Corrupt));
+    }
+    let (mut buffer, mut offset) = ([0; 64], HEADER_BYTES);
+    while let Some(chunk @ [_, ..]) = buffer.get_mut(..64.min(size - offset)) {
+        read(offset, chunk).then_some(()).ok_or(TRUNCATED)?;
+        (sum, offset) = (sum.over(chunk), offset + chunk.len());
+    }
+    admit(sum.finish() == crc, version == VERSION, [fingerprint, shape] == form.0)?;
+    Ok(Checked { header, words: (size - HEADER_BYTES) / size_of::<T>() })
+}
+
+impl Checked {
+    /// Reads it again, into place, and gives its stamp. This fails only if the bytes have changed since.
+    pub fn load<T: Float>(self, into: &mut [T], read: Read<'_>) -> Result<u64> {
+        let bytes = bytemuck::must_cast_slice_mut(into);
+        let is_whole = (bytes.is_empty() || read(HEADER_BYTES, bytes))
+            && started(&self.header).over(bytes).finish() == self.header[1];
+        admit(is_whole, true, true).map(|()| u64::from(self.header[7]) << 32 | u64::from(self.header[6]))
+    }
+}

@@ -1,0 +1,134 @@
+//! How a prediction changes with each input.
+
+use super::points::load;
+use super::posterior::{Scratch, Solved};
+use super::{Evidence, Posterior, Prediction, Prior, factor};
+use crate::field::Field;
+use crate::kernel::{Kernel, Point};
+use crate::mean::Mean;
+use crate::number::{Dual, Float, Lift, Number, Working, recip_or_zero};
+use crate::vector::Shape;
+use crate::Result;
+
+/// A prediction with its gradients, in the output's units for each unit of an input. At a kink, such as a reading
+/// under a Matérn-1/2, a slope is the average of its two sides.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[repr(C)]
+pub struct Slopes<T, const D: usize> {
+    /// The prediction itself.
+    pub prediction: Prediction<T>,
+    /// The gradient of its mean.
+    pub mean: [T; D],
+    /// The gradient of its `std`.
+    pub std: [T; D],
+    /// The gradient of its `latent_std`, or zeros where that is zero.
+    pub latent_std: [T; D],
+}
+
+type Sloped<T> = Dual<<T as Float>::Working>;
+
+impl<T, P, E, const D: usize, const PAIRS: usize, const OUTPUTS: usize> Posterior<'_, P, E, PAIRS, OUTPUTS>
+where
+    T: Float,
+    P: Prior<OUTPUTS, Float = T, Input = [T; D]>,
+    E: Evidence<T, OUTPUTS>,
+{
+    /// Each output's prediction at `x` with its gradients, in O(n² + n D²).
+    pub fn slopes_each(&self, x: &[T; D]) -> Result<[Slopes<T, D>; OUTPUTS]> {
+        let mut scratch = Scratch::<T, PAIRS>::new();
+        let Solved { point, v, variance, means, .. } = self.solve(x, None, &mut scratch)?;
+        let deviations = self.deviations(x, variance)?;
+        let flat = [T::ZERO; D];
+        let mut answers = self
+            .predictions(means, deviations)?
+            .map(|prediction| Slopes { prediction, mean: flat, std: flat, latent_std: flat });
+
+        // The mean is k·weights and the variance is k(x, x) − k·shares, so only k is left to differentiate.
+        let shares = v.into_floats();
+        self.evidence.keep_explained(shares);
+        factor::solve_transposed(self.factor, shares);
+        let mut solved = [[[T::ZERO; 2]; OUTPUTS]; PAIRS];
+        let weights = self.evidence.weights().unwrap_or_else(|| self.solve_weights(&mut solved));
+
+        for input in 0..D {
+            let along = |direction: f64| -> [Sloped<T>; D] {
+                let slope = |index| Number::of(if index == input { direction } else { 0.0 });
+                core::array::from_fn(|index| Dual { value: Lift::lift(x[index]), slope: slope(index) })
+            };
+            let (query, noise) = self.sloped_point(&point, [along(1.0), along(-1.0)])?;
+            let zero = T::Working::of(0.0);
+            let (mut sums, mut explained) = ([zero; OUTPUTS], zero);
+            for (row, (&share, weights)) in shares.iter().zip(weights.iter().flat_map(|pair| [pair; 2])).enumerate().take(self.len) {
+                let stored = load::<P::Kernel, T>(&point, self.points, &E::FORMATS, row);
+                let stored = <P::Kernel as Kernel>::Shape::map(&stored, &mut Sloped::<T>::constant);
+                let slope = self.prior.kernel().pair::<Sloped<T>>(&query, &stored).slope;
+                explained = explained + slope * Lift::lift(share);
+                sums.iter_mut().zip(weights).for_each(|(sum, pair)| *sum = *sum + slope * Lift::lift(pair[row % 2]));
+            }
+            let half_variance = self.prior.kernel().diagonal::<Sloped<T>>(&query).slope * Number::of(0.5) - explained;
+            let std = (half_variance + noise.value * noise.slope) * recip_or_zero(deviations[0]);
+            let latent_std = half_variance * recip_or_zero(deviations[1]);
+            for ((answer, sum), output) in answers.iter_mut().zip(sums).zip(self.prior.outputs()) {
+                let (scale, trend): (T::Working, Sloped<T>) = (Lift::lift(output.scale), output.mean.at(&along(1.0)));
+                answer.mean[input] = (trend.slope + scale * sum).float().finite()?;
+                answer.std[input] = (scale * std).float().finite()?;
+                answer.latent_std[input] = (scale * latent_std).float().finite()?;
+            }
+        }
+        Ok(answers)
+    }
+
+    /// The point and the noise, each with the average of its slopes on the two `sides` of the input.
+    fn sloped_point(
+        &self,
+        point: &Point<P::Kernel>,
+        sides: [[Sloped<T>; D]; 2],
+    ) -> Result<(Point<P::Kernel, Sloped<T>>, Sloped<T>)> {
+        type Layout<K> = <K as Kernel>::Shape;
+        let mut query = Layout::<P::Kernel>::map::<T, Sloped<T>>(point, &mut Lift::lift);
+        let mut noise = Sloped::<T>::of(0.0);
+        for (x, share) in sides.iter().zip([0.5, -0.5].map(T::Working::of)) {
+            let one_sided = self.prior.kernel().point::<Sloped<T>>(x)?;
+            query = Layout::<P::Kernel>::zip(&query, &one_sided, &mut |sum: Sloped<T>, side: Sloped<T>| Dual {
+                slope: sum.slope + share * side.slope,
+                ..sum
+            });
+            let side: Sloped<T> = self.prior.noise().at(x)?;
+            let value = if share > Number::of(0.0) { side.value } else { noise.value };
+            noise = Dual { value, slope: noise.slope + share * side.slope };
+        }
+        Ok((query, noise))
+    }
+}
+
+impl<T, P, E, const PAIRS: usize, const OUTPUTS: usize> Posterior<'_, P, E, PAIRS, OUTPUTS>
+where
+    T: Float,
+    P: Prior<OUTPUTS, Float = T>,
+    E: Evidence<T, OUTPUTS>,
+{
+    /// Writes the weights of k, for evidence that holds those of L⁻¹k.
+    pub(super) fn solve_weights<'w>(&self, into: &'w mut [[[T; 2]; OUTPUTS]; PAIRS]) -> &'w [[[T; 2]; OUTPUTS]] {
+        for output in 0..OUTPUTS {
+            let mut weights = [[T::ZERO; 2]; PAIRS];
+            let used = weights.as_flattened_mut().get_mut(..4 * factor::blocks(self.len)).unwrap_or_default();
+            self.evidence.whitened(output, used);
+            factor::solve_transposed(self.factor, used);
+            into.iter_mut().zip(&weights).for_each(|(pairs, pair)| pairs[output] = *pair);
+        }
+        into
+    }
+}
+
+impl<T, P, E, const D: usize, const PAIRS: usize> Posterior<'_, P, E, PAIRS>
+where
+    T: Float,
+    P: Prior<Float = T, Input = [T; D]>,
+    E: Evidence<T, 1>,
+{
+    /// The prediction at `x` with its gradients, in O(n² + n D²).
+    pub fn slopes(&self, x: &[T; D]) -> Result<Slopes<T, D>> {
+        self.slopes_each(x).map(|[answer]| answer)
+    }
+}

@@ -1,0 +1,161 @@
+//! Letting readings go, and moving those that stay.
+
+use super::factor::{self, Removal};
+use super::posterior::Scratch;
+use super::saved::{self, Saved};
+use super::{Gp, Prior, Verdict, Watch};
+use crate::field::Field;
+use crate::kernel::{Kernel, Point, stored_point};
+use crate::mean::Mean;
+use crate::number::{Float, Lift, Number, Working};
+use crate::vector::{Shape, Vector, each};
+use crate::{Error, Range, Result};
+
+/// What a full [`Gp`] does with one more reading.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum WhenFull {
+    /// Fails with [`Error::Full`].
+    Refuse,
+    /// Forgets the oldest reading: a sliding window, which follows drift.
+    DropOldest,
+    /// Forgets the [least informative](Gp::least_informative) reading, which keeps the inputs covered.
+    DropLeastInformative,
+}
+
+impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: usize> Gp<'_, P, PAIRS, OUTPUTS> {
+    /// The GP, with this way of taking a reading once it is full. It starts as [`WhenFull::Refuse`].
+    #[must_use]
+    #[inline(always)]
+    pub fn when_full(self, when_full: WhenFull) -> Self {
+        Self { when_full, ..self }
+    }
+
+    /// The index of the reading that the next one would replace, if any.
+    #[inline(always)]
+    pub fn leaving(&self) -> Option<usize> {
+        match self.when_full {
+            _ if self.len() < self.capacity() => None,
+            WhenFull::Refuse => None,
+            WhenFull::DropOldest => (!self.is_empty()).then_some(0),
+            WhenFull::DropLeastInformative => self.least_informative(),
+        }
+    }
+
+    /// Learns from a reading unless the `watch` finds it an outlier. After a change, it starts again from this one.
+    pub fn observe_watched(&mut self, watch: &mut Watch<T>, x: &P::Input, y: &[T; OUTPUTS]) -> Result<Verdict> {
+        watch.screen(&self.posterior().predict_each(x)?, y, |has_changed| {
+            let before = *self.memory.tally;
+            if has_changed {
+                self.clear();
+            }
+            self.observe_each(x, y, None).inspect_err(|_| *self.memory.tally = before)
+        })
+    }
+
+    /// The index of the reading that adds least information to those older than it, in O(n). That is the one whose
+    /// variance, given them, is the smallest multiple of its noise's.
+    pub fn least_informative(&self) -> Option<usize> {
+        let rows = self.readings().zip(factor::reciprocal_diagonal::<T>(self.memory.factor));
+        // With no noise at all, the variance alone decides.
+        let redundancy = rows.map(|(reading, reciprocal)| (T::Working::of(1e-18) + Lift::lift(reading.noise)) * reciprocal);
+        redundancy.enumerate().reduce(|most, next| if next.1 > most.1 { next } else { most }).map(|(index, _)| index)
+    }
+
+    /// Forgets reading number `index`, counted from the oldest, in O(n²).
+    pub fn remove(&mut self, index: usize) -> Result {
+        Range::ReadingIndex.require("index", index < self.len())?;
+        let like = stored_point(self.prior.kernel(), self.reading(index).ok_or(Error::Full)?.x)?;
+        self.start_removal(index, &like);
+        self.truncate(self.len() - 1);
+        self.count_strain();
+        Ok(())
+    }
+
+    fn count_strain(&mut self) {
+        let rows = factor::reciprocal_diagonal::<T>(self.memory.factor).zip(&*self.memory.whitened).take(self.len());
+        let terms = rows.flat_map(|(reciprocal, whitened)| whitened.map(|z| reciprocal * Lift::lift(z)));
+        self.memory.tally.strain = terms.fold(T::Working::of(0.0), |sum, term| sum + term.square()).float();
+    }
+
+    /// Moves all that follows a reading up by one, which leaves the last row stale. `like` is any point.
+    pub(super) fn start_removal(&mut self, gone: usize, like: &Point<P::Kernel>) -> Removal<T, PAIRS, OUTPUTS> {
+        let (len, width) = (self.len(), <P::Kernel as Kernel>::Shape::width::<T>(like));
+        let (size, points) = (self.memory.sizes.reading(), self.memory.points.as_flattened_mut());
+        for row in gone + 1..len {
+            let start = |row: usize| row / 2 * 2 * width + row % 2;
+            (0..width).for_each(|place| copy(points, start(row) + 2 * place, start(row - 1) + 2 * place));
+        }
+        ((gone + 1) * size..len * size).for_each(|word| copy(self.memory.readings, word, word - size));
+        Removal::new(self.memory.factor, self.memory.whitened.get_mut(..len).unwrap_or_default(), gone)
+    }
+
+    /// Takes `by` off every reading's input, so that firmware can restart its clock before the clock runs out of
+    /// digits. It fits the readings again, in O(n³): their rounding changes, and the factor has to match it.
+    ///
+    /// Fails with [`Error::DependsOnPosition`] unless the kernel, the noise and the means are the same everywhere
+    /// along each input that moves.
+    pub fn shift_origin(&mut self, by: &P::Input) -> Result {
+        Range::Finite.check("by", by)?;
+        let prior = &self.prior;
+        let is_uniform = |input: usize| {
+            prior.kernel().is_stationary_along(input)
+                && prior.noise().is_constant_along(input)
+                && prior.outputs().iter().all(|output| output.mean.is_constant_along(input))
+        };
+        if let Some(input) = each(by).enumerate().position(|(input, by)| by != T::ZERO && !is_uniform(input)) {
+            return Err(Error::DependsOnPosition { input });
+        }
+        for reading in self.readings() {
+            let moved = P::Input::collect::<T>(each(&reading.x).zip(each(by)).map(|(x, by)| x - by));
+            stored_point(prior.kernel(), moved.as_ref())?;
+        }
+        let (len, size) = (self.len(), self.memory.sizes.reading());
+        for reading in self.memory.readings.chunks_exact_mut(size.max(1)).take(len) {
+            reading.iter_mut().zip(each(by)).for_each(|(x, by)| *x = *x - by);
+        }
+        self.refit(len)
+    }
+
+    /// Builds all else from the first `len` readings. If the prior has no value at one, it ends with no readings.
+    #[inline(never)]
+    fn refit(&mut self, len: usize) -> Result {
+        self.memory.tally.len = 0;
+        let outcome = (0..len).try_for_each(|index| {
+            let mut scratch = Scratch::<T, PAIRS>::new();
+            let row = self.prepare(self.reading(index).ok_or(Error::Full)?, &mut scratch)?;
+            self.append(row);
+            Ok(())
+        });
+        self.count_strain();
+        outcome.inspect_err(|_| self.clear())
+    }
+
+    /// The readings as bytes, to be written out in chunks of any size.
+    ///
+    /// `fingerprint` names the model and its units, and [`restore`](Self::restore) asks for the same. `stamp` is any
+    /// value that must be kept with them, such as the clock's origin.
+    pub fn save(&self, fingerprint: u32, stamp: u64) -> Saved<'_> {
+        self.memory.sizes.saved(self.memory.readings, self.len(), fingerprint, stamp)
+    }
+
+    /// Takes the readings that were [saved](Self::save), fits them in O(n³), and gives their stamp. `read` fills a
+    /// buffer from an offset in the saved bytes.
+    ///
+    /// It reads everything twice, and first only checks it, so bytes that are refused change nothing.
+    pub fn restore<E>(&mut self, fingerprint: u32, mut read: impl FnMut(usize, &mut [u8]) -> core::result::Result<(), E>) -> Result<u64> {
+        let checked = saved::check::<T>(self.memory.sizes.form::<T>(fingerprint), &mut |offset, into| read(offset, into).is_ok())?;
+        let readings = self.memory.readings.get_mut(..checked.words).ok_or(saved::MISMATCHED)?;
+        self.memory.tally.len = 0;
+        let stamp = checked.load(readings, &mut |offset, into| read(offset, into).is_ok())?;
+        self.clear();
+        self.refit(checked.words / self.memory.sizes.reading().max(1)).map(|()| stamp)
+    }
+}
+
+#[inline(always)]
+fn copy<T: Copy>(words: &mut [T], from: usize, to: usize) {
+    if let Some((word, slot)) = words.get(from).copied().zip(words.get_mut(to)) {
+        *slot = word;
+    }
+}

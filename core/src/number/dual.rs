@@ -1,0 +1,165 @@
+//! Numbers that carry their slope along one input.
+
+use core::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, LOG2_E, TAU};
+use core::ops::{Add, Div, Mul, Neg, Sub};
+
+use super::{Float, Lift, Number, Working};
+use crate::{Error, Range, Result};
+
+/// A value and its slope. At the tip of |x| or √x the slope is 0, halfway between its two sides.
+#[derive(Clone, Copy)]
+pub(crate) struct Dual<N> {
+    pub value: N,
+    pub slope: N,
+}
+
+impl<N: Number + PartialOrd> Dual<N> {
+    #[inline(always)]
+    pub fn constant(value: N) -> Self {
+        Self { value, slope: N::of(0.0) }
+    }
+
+    /// The chain rule, for a function with this value and this derivative.
+    #[inline(always)]
+    fn through(self, value: N, derivative: N) -> Self {
+        Self { value, slope: self.slope * derivative }
+    }
+}
+
+/// 1/x, or 0 unless x is positive.
+#[inline(always)]
+pub(crate) fn recip_or_zero<N: Number>(x: N) -> N {
+    N::of(f32::MIN_POSITIVE as f64).if_less(x, || x.recip(), || N::of(0.0))
+}
+
+macro_rules! operators {
+    ($($operator:ident::$name:ident($a:ident $(, $b:ident)?) = $result:expr;)*) => {$(
+        impl<N: Number + PartialOrd> $operator for Dual<N> {
+            type Output = Self;
+
+            #[inline(always)]
+            #[allow(clippy::suspicious_arithmetic_impl, reason = "these are the rules of differentiation")]
+            fn $name(self $(, $b: Self)?) -> Self {
+                let $a = self;
+                $result
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add::add(a, b) = Self { value: a.value + b.value, slope: a.slope + b.slope };
+    Sub::sub(a, b) = Self { value: a.value - b.value, slope: a.slope - b.slope };
+    Mul::mul(a, b) = Self { value: a.value * b.value, slope: a.slope * b.value + a.value * b.slope };
+    Neg::neg(a) = Self { value: -a.value, slope: -a.slope };
+    Div::div(a, b) = {
+        let value = a.value / b.value;
+        Self { value, slope: (a.slope - value * b.slope) / b.value }
+    };
+}
+
+impl<N: Number + PartialOrd> Number for Dual<N> {
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        Self::constant(N::of(value))
+    }
+
+    /// A tie goes the way that the slopes lead, so the result is the slope on that side of a kink.
+    #[inline(always)]
+    fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self {
+        if (self.value, self.slope) < (bound.value, bound.slope) { less() } else { otherwise() }
+    }
+
+    #[inline(always)]
+    fn require(self, range: Range, error: Error) -> Result<Self> {
+        Ok(Self { value: self.value.require(range, error)?, ..self })
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        let (zero, Self { value, slope }) = (N::of(0.0), self);
+        Self { value: value.abs(), slope: value.if_less(zero, || -slope, || zero.if_less(value, || slope, || zero)) }
+    }
+
+    #[inline(always)]
+    fn square(self) -> Self {
+        self.through(self.value.square(), self.value + self.value)
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        let root = self.value.sqrt();
+        self.through(root, recip_or_zero(root + root))
+    }
+
+    #[inline(always)]
+    fn recip(self) -> Self {
+        let inverse = self.value.recip();
+        Self { value: inverse, slope: -(self.slope * inverse) * inverse }
+    }
+
+    #[inline(always)]
+    fn exp2(self) -> Self {
+        let power = self.value.exp2();
+        self.through(power, power * N::of(LN_2))
+    }
+
+    #[inline(always)]
+    fn exp2_neg(self) -> Self {
+        let power = self.value.exp2_neg();
+        self.through(power, power * N::of(-LN_2))
+    }
+
+    #[inline(always)]
+    fn log2(self) -> Self {
+        self.through(self.value.log2(), recip_or_zero(self.value) * N::of(LOG2_E))
+    }
+
+    #[inline(always)]
+    fn sin_turns(self) -> Self {
+        self.through(self.value.sin_turns(), self.value.cos_turns() * N::of(TAU))
+    }
+
+    #[inline(always)]
+    fn cos_turns(self) -> Self {
+        self.through(self.value.cos_turns(), self.value.sin_turns() * N::of(-TAU))
+    }
+
+    #[inline(always)]
+    fn arcsine(self, gap: Self) -> Self {
+        // Near ±1 the gap has the digits, and so does its slope.
+        let rise = gap.value.if_less(N::of(0.5), || -(gap.slope * self.value.sign()), || self.slope);
+        let cosine = (gap.value * (N::of(2.0) - gap.value)).sqrt();
+        Self { value: self.value.arcsine(gap.value), slope: rise * N::of(FRAC_2_PI) * recip_or_zero(cosine) }
+    }
+
+    #[inline(always)]
+    fn erfc(self) -> Self {
+        self.through(self.value.erfc(), (-self.value.square()).exp() * N::of(-FRAC_2_SQRT_PI))
+    }
+
+    #[inline(always)]
+    fn squarable(self) -> Self {
+        let value = self.value.squarable();
+        if value == self.value { self } else { Self::constant(value) }
+    }
+}
+
+impl<T: Float, N: Working<T>> Lift<T> for Dual<N> {
+    #[inline(always)]
+    fn lift(parameter: T) -> Self {
+        Self::constant(N::lift(parameter))
+    }
+
+    /// A closure takes only floats, so its slope is a central difference. The step suits inputs of size 1 or more.
+    fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E] {
+        let size = |of: fn(&Self) -> N, least: f64| {
+            x.iter().map(|x| of(x).abs()).fold(N::of(least), |most, next| if most < next { next } else { most })
+        };
+        let reach = size(|x| if x.slope == N::of(0.0) { x.slope } else { x.value }, 1.0);
+        let step = N::of(T::EPSILON).sqrt() * N::of(8.0) * reach / size(|x| x.slope, 1e-18);
+        let at = |step: N| function(&x.map(|x| (x.value + step * x.slope).float())).map(N::lift);
+        let (below, here, above) = (at(-step), at(N::of(0.0)), at(step));
+        core::array::from_fn(|i| Self { value: here[i], slope: (above[i] - below[i]) / (step + step) })
+    }
+}

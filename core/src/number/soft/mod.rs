@@ -1,0 +1,320 @@
+//! Real numbers in integer arithmetic, for chips with no FPU.
+//!
+//! Software floats spend most of their time unpacking, normalising and rounding. A [`Soft`] stays unpacked
+//! through a whole formula and is normalised only where it has to be. Its exponent has no practical bound, so
+//! nothing wraps or overflows until the result becomes a float again.
+
+mod functions;
+
+use core::cmp::Ordering;
+use core::ops::{Add, Div, Mul, Neg, Sub};
+
+use super::wide::{high, product};
+use super::{Lift, Number, Working};
+use crate::vector::{each, sum};
+use crate::{Error, Range, Result};
+
+/// The slack of a number that may have any count of leading zeros.
+const LOOSE: u32 = 31;
+/// The slack of a number in a fixed format, which leaves room to subtract and to sum squares.
+const FIXED: u32 = 32;
+/// The magnitude of a number in a fixed format is below 2 to this power.
+pub const FIXED_BITS: i32 = 29;
+/// So many squares of differences in a fixed format fit 64 bits.
+const FIXED_TERMS: usize = 15;
+
+/// mantissa · 2^exponent, with about 28 good bits. The mantissa's magnitude is at most 2³¹ − 2.
+#[derive(Clone, Copy, Debug)]
+pub struct Soft {
+    mantissa: i32,
+    exponent: i32,
+    /// How many bits the mantissa may fall short of 31. This follows from the formula and not from the values,
+    /// so the compiler works it out, and it costs nothing at run time.
+    slack: u32,
+}
+
+impl Soft {
+    /// mantissa · 2^exponent, for a mantissa within ±(2³¹ − 2).
+    #[inline(always)]
+    pub const fn new(mantissa: i32, exponent: i32) -> Self {
+        Self { mantissa, exponent, slack: LOOSE }
+    }
+
+    /// A float, exactly. Subnormals count as zero, and an infinity or a NaN as too large for a float.
+    #[inline(always)]
+    pub const fn unpack(value: f32) -> Self {
+        let bits = value.to_bits() as i32;
+        let biased = (bits >> 23) & 0xFF;
+        let size = if biased == 0 { 0 } else { (((bits << 8) as u32 | 1 << 31) >> 1) as i32 };
+        Self { mantissa: (size ^ bits >> 31) - (bits >> 31), exponent: biased - 157, slack: 0 }
+    }
+
+    /// The nearest float.
+    #[inline]
+    pub fn pack(self) -> f32 {
+        let Self { mantissa, exponent, .. } = self.normalised();
+        let size = match exponent.wrapping_add(156) {
+            below if below < 0 || mantissa == 0 => return 0.0,
+            254.. => f32::INFINITY.to_bits(),
+            below => ((below as u32) << 23) + ((mantissa.unsigned_abs() + 64) >> 7),
+        };
+        f32::from_bits(size | (mantissa as u32 & 1 << 31))
+    }
+
+    /// The number of units of 2^`exponent`, rounded down. It saturates.
+    #[inline(always)]
+    pub const fn in_units(self, exponent: i32) -> i32 {
+        let down = exponent.wrapping_sub(self.exponent);
+        if down >= 0 {
+            return self.mantissa >> at_most_31(down);
+        }
+        let up = at_most_31(down.wrapping_neg());
+        if self.mantissa << up >> up == self.mantissa { self.mantissa << up } else { (self.mantissa >> 31) ^ i32::MAX }
+    }
+
+    /// The mantissa, with its top bit in use unless it is zero, and the exponent.
+    #[inline(always)]
+    pub const fn parts(self) -> (i32, i32) {
+        let Self { mantissa, exponent, .. } = self.normalised();
+        (mantissa, exponent)
+    }
+
+    #[inline(always)]
+    const fn normalised(self) -> Self {
+        if self.slack == 0 {
+            return self;
+        }
+        let shift = self.mantissa.unsigned_abs().leading_zeros() - 1;
+        Self { mantissa: self.mantissa << shift, exponent: self.exponent.wrapping_sub(shift as i32), slack: 0 }
+    }
+
+    /// Full enough to multiply.
+    #[inline(always)]
+    fn firm(self) -> Self {
+        if self.slack > 2 { self.normalised() } else { self }
+    }
+
+    /// The format that two lists are both in, if they are and their products can be summed in it.
+    #[inline(always)]
+    fn shared_format(a: &[Self], b: &[Self]) -> Option<i32> {
+        let exponent = a.first()?.exponent;
+        let is_in = |list: &[Self]| list.iter().all(|item| item.slack == FIXED && item.exponent == exponent);
+        (a.len() <= FIXED_TERMS && is_in(a) && is_in(b)).then_some(exponent)
+    }
+
+    /// `total` · 2^`exponent`. A total below 2³² keeps all but its last two bits.
+    #[inline(always)]
+    fn from_total(total: u64, exponent: i32) -> Self {
+        let (top, bottom) = ((total >> 32) as u32, total as u32);
+        let shift = (top | 1).leading_zeros();
+        let mantissa = ((top << shift | bottom >> 1 >> (31 - shift)) >> 2) as i32;
+        Self { mantissa, exponent: exponent + 34 - shift as i32, slack: 2 }
+    }
+}
+
+#[inline(always)]
+const fn at_most_31(shift: i32) -> u32 {
+    if (shift as u32) < 31 { shift as u32 } else { 31 }
+}
+
+impl Add for Soft {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        let apart = self.exponent.wrapping_sub(other.exponent);
+        let (large, small) = if apart < 0 { (other, self) } else { (self, other) };
+        let mantissa = (large.mantissa >> 1) + (small.mantissa >> 1 >> at_most_31(apart.wrapping_abs()));
+        Self::new(mantissa, large.exponent.wrapping_add(1))
+    }
+}
+
+impl Sub for Soft {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        self + -other
+    }
+}
+
+impl Mul for Soft {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        let (a, b) = (self.firm(), other.firm());
+        let exponent = a.exponent.wrapping_add(b.exponent).wrapping_add(31);
+        Self { mantissa: high(a.mantissa, b.mantissa) << 1, exponent, slack: a.slack + b.slack + 1 }
+    }
+}
+
+impl Div for Soft {
+    type Output = Self;
+
+    #[inline(always)]
+    #[allow(clippy::suspicious_arithmetic_impl, reason = "these chips multiply far faster than they divide")]
+    fn div(self, other: Self) -> Self {
+        self * other.recip()
+    }
+}
+
+impl Neg for Soft {
+    type Output = Self;
+
+    #[inline(always)]
+    fn neg(self) -> Self {
+        Self { mantissa: self.mantissa.wrapping_neg(), ..self }
+    }
+}
+
+impl PartialEq for Soft {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.partial_cmp(other) == Some(Ordering::Equal)
+    }
+}
+
+impl PartialOrd for Soft {
+    #[inline(always)]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        let exponent = self.exponent.max(other.exponent);
+        let aligned = |of: &Self| of.mantissa >> at_most_31(exponent.wrapping_sub(of.exponent));
+        Some(aligned(self).cmp(&aligned(other)))
+    }
+}
+
+impl Number for Soft {
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        Self::unpack(value as f32)
+    }
+
+    #[inline(always)]
+    fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self {
+        Self { slack: LOOSE, ..if self < bound { less() } else { otherwise() } }
+    }
+
+    /// A number at the edge of a domain is rounded onto it, as a float would be.
+    #[inline(always)]
+    fn require(self, range: Range, error: Error) -> Result<Self> {
+        self.pack().require(range, error).map(Self::unpack)
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Self { mantissa: self.mantissa.wrapping_abs(), ..self }
+    }
+
+    #[inline(always)]
+    fn square(self) -> Self {
+        self.firm() * self.firm()
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        functions::sqrt(self)
+    }
+
+    #[inline(always)]
+    fn recip(self) -> Self {
+        functions::recip(self)
+    }
+
+    #[inline(always)]
+    fn exp2(self) -> Self {
+        functions::exp2_neg(-self)
+    }
+
+    #[inline(always)]
+    fn exp2_neg(self) -> Self {
+        functions::exp2_neg(self)
+    }
+
+    #[inline(always)]
+    fn log2(self) -> Self {
+        functions::log2(self)
+    }
+
+    #[inline(always)]
+    fn sin_turns(self) -> Self {
+        functions::sin_turns(self, 0)
+    }
+
+    #[inline(always)]
+    fn cos_turns(self) -> Self {
+        functions::sin_turns(self, 1)
+    }
+
+    #[inline(always)]
+    fn arcsine(self, gap: Self) -> Self {
+        functions::arcsine(self, gap)
+    }
+
+    #[inline(always)]
+    fn erfc(self) -> Self {
+        Self::unpack(Number::erfc(self.pack()))
+    }
+
+    /// The same bounds as a float has, since the result is stored as one.
+    #[inline(always)]
+    fn squarable(self) -> Self {
+        self.normalised().clip(Self::of(1e-18), Self::of(1e18))
+    }
+
+    #[inline(always)]
+    fn squared_distance(a: &[Self], b: &[Self]) -> Self {
+        let pairs = || each(&a).zip(each(&b));
+        match Self::shared_format(a, b) {
+            Some(exponent) => {
+                let square = |(a, b): (Self, Self)| product(a.mantissa - b.mantissa, a.mantissa - b.mantissa) as u64;
+                Self::from_total(pairs().map(square).sum(), 2 * exponent)
+            }
+            None => sum(pairs().map(|(a, b)| (a - b).square())),
+        }
+    }
+
+    #[inline(always)]
+    fn dot(a: &[Self], b: &[Self]) -> Self {
+        let pairs = || each(&a).zip(each(&b));
+        match Self::shared_format(a, b) {
+            Some(exponent) => {
+                let total: i64 = pairs().map(|(a, b)| product(a.mantissa, b.mantissa)).sum();
+                let size = Self::from_total(total.unsigned_abs(), 2 * exponent);
+                if total < 0 { -size } else { size }
+            }
+            None => sum(pairs().map(|(a, b)| a * b)),
+        }
+    }
+}
+
+impl<T: Copy + From<f32> + Into<f32>> Lift<T> for Soft {
+    #[inline(always)]
+    fn lift(parameter: T) -> Self {
+        Self::unpack(parameter.into())
+    }
+
+    #[inline(always)]
+    fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E] {
+        function(&x.map(|x| x.pack().into())).map(Self::lift)
+    }
+}
+
+impl<T: Copy + From<f32> + Into<f32>> Working<T> for Soft {
+    const IS_FLOAT: bool = false;
+
+    #[inline(always)]
+    fn float(self) -> T {
+        self.pack().into()
+    }
+
+    #[inline(always)]
+    fn scaled(mantissa: i32, exponent: i32) -> Self {
+        Self::new(mantissa, exponent)
+    }
+
+    #[inline(always)]
+    fn fixed(mantissa: i32, exponent: i32) -> Self {
+        Self { mantissa, exponent, slack: FIXED }
+    }
+}

@@ -1,0 +1,50 @@
+//! Products of 32-bit integers. Every chip gets the same bits from them.
+
+/// a·b, whole.
+#[inline(always)]
+pub fn product(a: i32, b: i32) -> i64 {
+    if cfg!(kriglet_short_multiply) {
+        let [high, low] = by_halves(a, b, 0);
+        i64::from(high) << 32 | i64::from(low as u32)
+    } else {
+        i64::from(a) * i64::from(b)
+    }
+}
+
+/// a·b/2³², rounded down.
+#[inline(always)]
+pub fn high(a: i32, b: i32) -> i32 {
+    (product(a, b) >> 32) as i32
+}
+
+/// sum + a·b/2³², to the nearest. It is one instruction on an M4.
+#[inline(always)]
+pub fn add_high(sum: i32, a: i32, b: i32) -> i32 {
+    if cfg!(kriglet_short_multiply) {
+        sum.wrapping_add(by_halves(a, b, 1 << 15)[0])
+    } else {
+        sum.wrapping_add(((product(a, b) + (1 << 31)) >> 32) as i32)
+    }
+}
+
+/// The two words of a·b + 2¹⁶ `extra`, for an M0, whose multiplier keeps only the low word.
+#[inline(always)]
+fn by_halves(a: i32, b: i32, extra: i32) -> [i32; 2] {
+    let ((a_high, a_low), (b_high, b_low)) = ((a >> 16, a & 0xFFFF), (b >> 16, b & 0xFFFF));
+    let first = a_high * b_low + ((a_low as u32 * b_low as u32) >> 16) as i32 + extra;
+    let second = a_low * b_high + (first & 0xFFFF);
+    [a_high * b_high + (first >> 16) + (second >> 16), a.wrapping_mul(b)]
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn halves_give_the_whole_product() {
+        let edges = [0, 1, 0x7FFF, 0x8000, 0xFFFF, 0x1_0000, 0x1234_5678, 0x7FFF_0000, 0x7FFF_8001, i32::MAX];
+        let values = || edges.into_iter().flat_map(|edge| [edge, -edge, !edge]);
+        for (a, b) in values().flat_map(|a| values().map(move |b| (a, b))) {
+            assert_eq!(super::by_halves(a, b, 0)[0], super::high(a, b), "{a} × {b}");
+            assert_eq!(super::by_halves(a, b, 1 << 15)[0], super::add_high(0, a, b), "{a} × {b}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Readings on their way through a chip that learns.
+
+use super::calls::{Call, Reply};
+use super::full_rows;
+use crate::export::{Export, Learning};
+use crate::gp::Posterior;
+use crate::table::Dataset;
+use crate::{Error, Result};
+
+/// A window's origin moves once an input is this many spans of its training range from the middle of that.
+const SPANS_BEFORE_SHIFT: f64 = 2.5;
+
+/// The calls that start a state and give it readings.
+pub struct Stream {
+    pub calls: Vec<Call>,
+    /// What is to be taken off each input afterwards.
+    pub origins: Vec<f64>,
+}
+
+impl Stream {
+    /// A window that can shift its origin follows its inputs, as firmware would with its clock.
+    pub fn new(export: &Export, readings: Option<&Dataset>) -> Result<Self> {
+        let (model, learning) = (export.model(), export.options().learning);
+        let mut stream = Self { calls: learning.iter().map(|_| Call::Init).collect(), origins: export.origins().to_vec() };
+        let Some(readings) = readings else { return Ok(stream) };
+        let can_shift = match learning {
+            None => return Err(Error::Input("readings need a model that learns: give --window N or --adapt".into())),
+            Some(learning) => matches!(learning, Learning::Window { .. }) && model.is_stationary(),
+        };
+        let targets = model.outputs().iter().map(|output| readings.targets().column(&output.name));
+        let mut columns = targets.collect::<Result<Vec<_>>>()?;
+        columns.extend(readings.noise.iter().map(|noise| &noise.columns()[0][..]));
+        for (index, row) in full_rows(model, readings.inputs())?.into_iter().enumerate() {
+            let drift = |((x, input), declared): ((f64, &crate::model::Input), &f64)| {
+                let drift = x - (input.low.midpoint(input.high) - declared);
+                let is_far = input.high > input.low && drift.abs() > SPANS_BEFORE_SHIFT * (input.high - input.low);
+                if can_shift && is_far { export.precision().carried(drift) } else { 0.0 }
+            };
+            let by: Vec<f64> = stream.passed(&row).into_iter().zip(model.inputs()).zip(export.origins()).map(drift).collect();
+            if by.iter().any(|&by| by != 0.0) {
+                crate::trace::add_into(&mut stream.origins, &by);
+                stream.calls.push(Call::Shift(by));
+            }
+            let reading = stream.passed(&row).into_iter().chain(columns.iter().map(|column| column[index]));
+            stream.calls.push(Call::Observe(reading.collect()));
+        }
+        Ok(stream)
+    }
+
+    /// A row of inputs as firmware would now pass it.
+    pub fn passed(&self, row: &[f64]) -> Vec<f64> {
+        row.iter().zip(&self.origins).map(|(x, origin)| x - origin).collect()
+    }
+
+    /// The host's own posterior of the readings that the chip took and kept, and the rows that it refused.
+    pub fn outcome(&self, export: &Export, readings: Option<&Dataset>, replies: &[Reply]) -> Result<(Posterior, Vec<usize>)> {
+        let is_window = matches!(export.options().learning, Some(Learning::Window { .. }));
+        let first = if is_window { export.model().points() } else { 0 };
+        let (mut held, mut refused, mut row) = ((0..first).collect::<Vec<_>>(), Vec::new(), 0);
+        for (call, &Reply { status, leaving, .. }) in self.calls.iter().zip(replies) {
+            match call {
+                Call::Observe(_) if status < 0 => refused.push(row),
+                Call::Observe(_) => {
+                    leaving.map(|leaving| held.remove(leaving));
+                    held.push(first + row);
+                }
+                _ if status < 0 => return Err(Error::Firmware(format!("the chip failed at {call:?}, with status {status}"))),
+                _ => {}
+            }
+            row += usize::from(matches!(call, Call::Observe(_)));
+        }
+        let posterior = readings.map_or_else(|| Ok(export.model().posterior.clone()), |readings| export.after(readings, &held))?;
+        Ok((posterior, refused))
+    }
+}

@@ -1,0 +1,82 @@
+"""Meter a GP that is built by hand from the core and learns on the chip, beside the C peer."""
+
+import argparse
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import cases
+import meter
+import peer
+import versus
+from cases import Array, Case
+
+HERE = Path(__file__).resolve().parent
+OPS = ("fit", "mean", "append", "step", "var", "slopes", "sample")
+TARGETS = {"m0": "thumbv6m-none-eabi", "m3": "thumbv7m-none-eabi", "m4f": "thumbv7em-none-eabihf"}
+
+
+def floats(values: Array) -> str:
+    return str(values.tolist())
+
+
+def source(case: Case) -> str:
+    kernel = {
+        "rbf": f"Rbf::new([{0.5**0.5}; D])",
+        "matern": f"Matern52::new([{5**0.5}; D])",
+        "gibbs": f"Gibbs::new(kriglet::field::LogLinear::new({cases.GIBBS_A}, {floats(case.b)})?)",
+        "nn": f"Ok(Constant::new({np.pi / 2})? * Mlp::new([1.0; D], {cases.NN_BIAS})?)",
+    }[case.kernel]
+    return f"""
+        const N: usize = {case.n};
+        const D: usize = {case.d};
+        const NOISE: f32 = {cases.NOISE**0.5};
+        static X: [[f32; D]; N] = {floats(case.x)};
+        static Y: [f32; N] = {floats(case.y)};
+        static QUERIES: [[f32; D]; {len(case.queries)}] = {floats(case.queries)};
+        fn covariance() -> Result<impl Kernel<Input = [f32; D]>> {{ use kriglet::kernel::*; {kernel} }}
+    """
+
+
+def measure(chip: str, case: Case, opt_level: str = "3") -> dict[str, meter.Region]:
+    """The cost of each operation. The build takes its flags from the repository's .cargo/config.toml."""
+    with tempfile.TemporaryDirectory() as scratch:
+        generated, unit, elf = (Path(scratch, name) for name in ("case.rs", "device.o", "device.elf"))
+        generated.write_text(source(case))
+        subprocess.run(
+            ["cargo", "rustc", "--quiet", "--release", "--target", TARGETS[chip],
+             "--target-dir", str(HERE.parents[1] / "target/device"), "--", f"--emit=obj={unit}"],
+            cwd=HERE / "device", check=True,
+            env=os.environ | {"CASE": str(generated), "CARGO_PROFILE_RELEASE_OPT_LEVEL": opt_level},
+        )
+        versus.link(chip, elf, unit)
+        result = meter.measure(elf, chip, timeout=600)
+    emitted, queries = cases.emitted(result), len(case.queries)
+    errors = case.errors("mean", emitted[:queries]) | {
+        f"window {name}": error for name, error in case.errors("var", emitted[queries:]).items()
+    }
+    if not all(error < peer.TOLERANCE for error in errors.values()):
+        raise ValueError(f"{case.kernel} {case.n}x{case.d} disagrees with f64: {errors}")
+    return dict(zip(OPS, result.regions, strict=True))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("chip", choices=TARGETS)
+    parser.add_argument("--kernels", nargs="+", choices=cases.KERNELS, default=cases.KERNELS)
+    parser.add_argument("--sizes", nargs="+", default=["32x1", "64x4"], metavar="NxD")
+    parser.add_argument("--opt-level", choices=["3", "s"], default="3")
+    arguments = parser.parse_args()
+    for size in arguments.sizes:
+        for kernel in arguments.kernels:
+            n, d = map(int, size.split("x"))
+            case = Case(kernel, n, d)
+            cells = [
+                f"{op} {cost.cycles}"
+                + (f" ({versus.peer_cycles(arguments.chip, case, op) / cost.cycles:.2f}x)" if op in cases.OPS else "")
+                for op, cost in measure(arguments.chip, case, arguments.opt_level).items()
+            ]
+            print(f"{kernel:7}{size:7}", *cells, flush=True)
