@@ -36,6 +36,7 @@ mod error;
 pub mod field;
 mod gp;
 pub mod kernel;
+mod machine;
 pub mod mean;
 pub mod number;
 pub mod vector;

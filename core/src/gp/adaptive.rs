@@ -62,7 +62,7 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
         let solved = self.basis.solve(x.as_ref(), None, &mut scratch)?;
         let noise = noise.map_or_else(|| self.basis.noise(x.as_ref()), |noise| Ok(Lift::lift(noise)))?.square();
         let (weight, mut residuals) = (noise.recip(), solved.means);
-        let mut is_sound = noise > solved.prior_variance * rounding::least_share::<T>();
+        let mut is_sound = noise > rounding::least_variance::<T>(solved.prior_variance);
         for ((residual, y), output) in residuals.iter_mut().zip(y).zip(self.basis.prior.outputs()) {
             *residual = (T::Working::lift(y.finite()?) - *residual) / Lift::lift(output.scale);
             is_sound &= rounding::spares_mean::<T>(residual.square(), weight);

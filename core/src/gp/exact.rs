@@ -11,7 +11,7 @@ use super::{
 use crate::field::Field;
 use crate::kernel::{Kernel, Point};
 use crate::mean::{self, Mean};
-use crate::number::{Float, Lift, Number, Working, recip_or_zero};
+use crate::number::{Float, Lift, Number, Working};
 use crate::{Error, Range, Result};
 
 /// An exact GP over borrowed [`Storage`], which takes readings and gives them up one at a time.
@@ -248,8 +248,8 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
     ) -> Result<Row<'v, P::Kernel, T, OUTPUTS>> {
         let solved = self.posterior().solve(x, Some(T::Working::lift(noise).square()), scratch)?;
         // Below this `admit` refuses. Readings that it once let in must go in again, however they round.
-        let (pivot, least) = (solved.unexplained, rounding::least_share::<T>() * solved.prior_variance);
-        let reciprocal = recip_or_zero(pivot.if_less(least, || least, || pivot).sqrt());
+        let (pivot, least) = (solved.unexplained, rounding::least_variance::<T>(solved.prior_variance));
+        let reciprocal = pivot.if_less(least, || least, || pivot).sqrt().recip();
         let (mut whitened, mut surprise) = ([T::ZERO; OUTPUTS], T::Working::of(0.0));
         for (((slot, y), mean), output) in whitened.iter_mut().zip(y).zip(solved.means).zip(self.prior.outputs()) {
             let z = (T::Working::lift(y.finite()?) - mean) * reciprocal / Lift::lift(output.scale);
@@ -281,7 +281,7 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
             WhenFull::Refuse => (strain * variance, tightest / (one + surprise)),
             _ => (surprise, tightest),
         };
-        let is_sound = own * rounding::least_share::<T>() <= one
+        let is_sound = tightest >= rounding::least_variance::<T>(variance)
             && rounding::spares_mean::<T>(load, sharpness)
             && rounding::spares_input(self.prior.kernel(), (x, &row.point, variance), leeway);
         let strain = if self.when_full == WhenFull::Refuse { strain.float() } else { T::ZERO };

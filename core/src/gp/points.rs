@@ -1,9 +1,10 @@
 //! The stored points, and a query's covariances with them.
 
-use heapless::VecView;
+use core::hint::black_box;
+use core::mem::MaybeUninit;
 
-use super::factor::Entry;
 use crate::kernel::{Kernel, Point};
+use crate::machine::Filling;
 use crate::number::{FIXED_BITS, Float, Lanes, Lift, Number, Soft, Working};
 use crate::vector::{Input, Shape};
 use crate::{Error, Result};
@@ -104,84 +105,113 @@ pub(super) fn store<K: Kernel, T: Float>(points: &mut Points<T>, row: usize, poi
     });
 }
 
-/// Σ weight · k for each output, over the covariances k of `query` with so many pairs of points. If there is
-/// somewhere to `keep` the covariances, they fill a whole number of the factor's blocks.
+/// A mean alone works through the covariances in runs of this many pairs.
+pub(super) const RUN: usize = 32;
+
+/// Σ weight · k for each output, over the covariances k of `query` with so many pairs of points. If they all fit in
+/// `room`, it also gives them, up to a whole number of the factor's blocks.
 #[inline(always)]
-pub(super) fn covariances<K, T, const OUTPUTS: usize>(
+pub(super) fn covariances<'k, K, T, const OUTPUTS: usize>(
     kernel: &K,
     query: &Point<K>,
     (points, formats, pairs): (&Points<T>, &Formats, usize),
     weights: Option<&[[[T; 2]; OUTPUTS]]>,
-    mut keep: Option<&mut VecView<[T; 2]>>,
-) -> Result<[T::Working; OUTPUTS]>
+    room: &'k mut [MaybeUninit<[T; 2]>],
+) -> Result<([T::Working; OUTPUTS], &'k mut [[T; 2]])>
 where
     T: Float,
     K: Kernel<Input: Input<Item = T>>,
 {
     let width = K::Shape::width::<T>(query);
-    let points = points.get(..pairs * width).ok_or(Error::Full)?;
-    let weights = weights.map(|weights| weights.get(..pairs).ok_or(Error::Full)).transpose()?;
-    let stored = (0..pairs).map(|pair| {
-        (points.get(pair * width..(pair + 1) * width).unwrap_or_default(), weights.and_then(|all| all.get(pair)))
-    });
-    let is_kept = keep.is_some();
-    let mut keep = |pair| keep.as_mut().map_or(Ok(()), |kept| kept.push(pair).map_err(|_| Error::Full));
-
-    let sums = if T::Working::IS_FLOAT && formats.groups.is_empty() {
-        let mut sums = [Lanes([T::ZERO; 2]); OUTPUTS];
-        let mut add = |covariance: Lanes<T>, weights: Option<&[[T; 2]; OUTPUTS]>| {
-            let terms = sums.iter_mut().zip(weights.into_iter().flatten());
-            terms.for_each(|(sum, &weights)| *sum = *sum + Lanes(weights) * covariance);
-            keep(covariance.0)
-        };
-        if kernel.is_delicate(query) {
-            // A copy keeps `query` in registers for the usual path, and a hidden count keeps this loop small.
-            let query = query.clone();
-            for (pair, weights) in stored.take(core::hint::black_box(pairs)) {
-                add(Lanes([one_lane(kernel, &query, pair, 0), one_lane(kernel, &query, pair, 1)]), weights)?;
+    let mut points = points.get(..pairs * width).ok_or(Error::Full)?;
+    let mut weights = weights.map_or(Some(&[][..]), |weights| weights.get(..pairs)).ok_or(Error::Full)?;
+    let (sums, mut kept) = if T::Working::IS_FLOAT && formats.groups.is_empty() {
+        let (mut sums, mut left) = ([Lanes([T::ZERO; 2]); OUTPUTS], pairs);
+        let (most, mut run) = (room.len(), Filling::new(room));
+        loop {
+            let count = left.min(most);
+            in_lanes(kernel, query, points.split_off(..count * width).ok_or(Error::Full)?, count, &mut run);
+            for (&k, weights) in run.filled().iter().zip(weights.split_off(..count).unwrap_or_default()) {
+                sums.iter_mut().zip(weights).for_each(|(sum, &weights)| *sum = *sum + Lanes(weights) * Lanes(k));
             }
-        } else {
-            let both = K::Shape::map(query, &mut Lanes::<T>::lift);
-            for (pair, weights) in stored {
-                let mut pair = pair.iter();
-                let pair = K::Shape::map(query, &mut |_: T| Lanes(pair.next().copied().unwrap_or([T::ZERO; 2])));
-                add(kernel.pair(&both, &pair), weights)?;
+            left -= count;
+            if left == 0 || count == 0 {
+                break;
             }
+            run.restart();
         }
-        sums.map(|sum| Lift::lift(sum.total()))
+        (sums.map(|sum| Lift::lift(sum.total())), run)
     } else {
-        let exponents = exponents_to_hold::<K, T>(query, formats);
-        let in_format = |place: usize, word: T, to_units: fn(T, i32, i32) -> i32| match formats.group(place) {
-            Some(group) => {
-                T::Working::fixed(to_units(word, formats.exponents[group], exponents[group]), exponents[group])
-            }
-            None => Lift::lift(word),
-        };
-        let mut place = 0;
-        let own = K::Shape::map(query, &mut |value: T| {
-            place += 1;
-            in_format(place - 1, value, |value, _, to| <i32 as Entry<f32>>::of(f32::from_bits(integer(value) as u32), to))
-        });
-        let read = |place, word| in_format(place, word, |word, from, to| integer(word) >> (to - from).min(31));
-        let (mut sums, mut kept) = ([T::Working::of(0.0); OUTPUTS], [T::ZERO; 2]);
-        for (pair, weights) in stored {
-            // A hidden count leaves one copy of the kernel's code.
-            for (lane, kept) in kept.iter_mut().enumerate().take(core::hint::black_box(2)) {
-                let covariance: T::Working = kernel.pair(&own, &load_with::<K, T, _>(query, pair, lane, read));
-                let terms = sums.iter_mut().zip(weights.into_iter().flatten());
-                terms.for_each(|(sum, weights)| *sum = sum.accumulate(Lift::lift(weights[lane]), covariance));
-                if is_kept {
-                    *kept = covariance.float();
-                }
-            }
-            keep(kept)?;
-        }
-        sums
+        let mut kept = Filling::new(room);
+        (one_by_one(kernel, query, (points, formats, pairs), weights, &mut kept), kept)
     };
-    if pairs % 2 == 1 {
-        keep([T::ZERO; 2])?;
+    kept.extend(0..pairs % 2, |_| [T::ZERO; 2]);
+    Ok((sums, kept.finish()))
+}
+
+/// The covariances on an FPU, two at a time.
+#[inline(always)]
+fn in_lanes<K: Kernel<Input: Input<Item = T>>, T: Float>(
+    kernel: &K,
+    query: &Point<K>,
+    points: &Points<T>,
+    pairs: usize,
+    into: &mut Filling<'_, [T; 2]>,
+) {
+    let width = K::Shape::width::<T>(query);
+    if width == 0 || kernel.is_delicate(query) {
+        // A copy keeps `query` in registers for the usual path, and a hidden count keeps this loop small.
+        let query = query.clone();
+        into.extend(0..black_box(pairs), |pair| {
+            let pair = points.get(pair * width..).unwrap_or_default();
+            [one_lane(kernel, &query, pair, 0), one_lane(kernel, &query, pair, 1)]
+        });
+    } else {
+        let both = K::Shape::map(query, &mut Lanes::<T>::lift);
+        into.extend(points.chunks_exact(width), #[inline(always)] |pair| {
+            let mut pair = pair.iter();
+            let pair = K::Shape::map(query, &mut |_: T| Lanes(pair.next().copied().unwrap_or([T::ZERO; 2])));
+            kernel.pair::<Lanes<T>>(&both, &pair).0
+        });
     }
-    Ok(sums)
+}
+
+/// The sums in integers. Packing a covariance into a float takes time, so that is done only if there is room for it.
+#[inline(always)]
+fn one_by_one<K: Kernel<Input: Input<Item = T>>, T: Float, const OUTPUTS: usize>(
+    kernel: &K,
+    query: &Point<K>,
+    (mut points, formats, pairs): (&Points<T>, &Formats, usize),
+    mut weights: &[[[T; 2]; OUTPUTS]],
+    kept: &mut Filling<'_, [T; 2]>,
+) -> [T::Working; OUTPUTS] {
+    let exponents = exponents_to_hold::<K, T>(query, formats);
+    let in_format = |place: usize, word: T, to_units: fn(T, i32, i32) -> i32| match formats.group(place) {
+        Some(group) => T::Working::fixed(to_units(word, formats.exponents[group], exponents[group]), exponents[group]),
+        None => Lift::lift(word),
+    };
+    let mut place = 0;
+    let own = K::Shape::map(query, &mut |value: T| {
+        place += 1;
+        in_format(place - 1, value, |value, _, to| Working::<f32>::units(Soft::unpack(f32::from_bits(integer(value) as u32)), to))
+    });
+    let read = |place, word| in_format(place, word, |word, from, to| integer(word) >> (to - from).min(31));
+    let (mut sums, mut floats, is_kept) = ([T::Working::of(0.0); OUTPUTS], [T::ZERO; 2], kept.has_room());
+    for _ in 0..pairs {
+        let Some(pair) = points.split_off(..K::Shape::width::<T>(query)) else { break };
+        let weights = weights.split_off_first();
+        // A hidden count leaves one copy of the kernel's code.
+        for (lane, float) in floats.iter_mut().enumerate().take(black_box(2)) {
+            let covariance: T::Working = kernel.pair(&own, &load_with::<K, T, _>(query, pair, lane, read));
+            let terms = sums.iter_mut().zip(weights.into_iter().flatten());
+            terms.for_each(|(sum, weights)| *sum = sum.accumulate(Lift::lift(weights[lane]), covariance));
+            if is_kept {
+                *float = covariance.float();
+            }
+        }
+        kept.extend(0..1, |_| floats);
+    }
+    sums
 }
 
 /// Each group's exponent, raised as far as a query beyond its format needs. The stored points then give up as

@@ -1,15 +1,15 @@
 //! Prediction from stored points, a factor and what the readings say.
 
-use heapless::VecView;
+use core::mem::MaybeUninit;
 
 use super::factor::{self, Solution};
-use super::points::{Points, covariances};
+use super::points::{Points, RUN, covariances};
 use super::{Evidence, Prior};
 use crate::field::Field;
-use crate::kernel::{Kernel, Point, stored_point, working_input};
+use crate::kernel::{Inputs, Kernel, Point, stored_point, working_input};
 use crate::mean::Mean;
 use crate::number::{Float, Lift, Number, Working};
-use crate::vector::Shape;
+use crate::vector::{Shape, Vector, each};
 use crate::{Error, Result};
 
 /// What a GP expects at one input.
@@ -50,8 +50,18 @@ pub(super) struct Solved<'v, K: Kernel, T: Float, const OUTPUTS: usize> {
     pub means: [T::Working; OUTPUTS],
 }
 
-type Kept<'a, K, T> = (&'a mut VecView<[T; 2]>, &'a mut Option<Point<K>>);
-pub(super) type Scratch<T, const PAIRS: usize> = heapless::Vec<[T; 2], PAIRS>;
+/// Room for an input's covariances.
+pub(super) struct Scratch<T, const PAIRS: usize>([MaybeUninit<[T; 2]>; PAIRS]);
+
+impl<T, const PAIRS: usize> Scratch<T, PAIRS> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self([const { MaybeUninit::uninit() }; PAIRS])
+    }
+}
+
+/// An input's means as far as any weights give them, its point, and such of its covariances as there was room for.
+type Evaluated<'v, K, T, const OUTPUTS: usize> = ([<T as Float>::Working; OUTPUTS], Point<K>, &'v mut [[T; 2]]);
 
 impl<'a, T, P, E, const PAIRS: usize, const OUTPUTS: usize> Posterior<'a, P, E, PAIRS, OUTPUTS>
 where
@@ -70,7 +80,10 @@ where
     #[inline]
     pub fn mean_each(&self, x: &P::Input) -> Result<[T; OUTPUTS]> {
         let means = match self.evidence.weights() {
-            Some(_) => self.evaluate(x.as_ref(), None)?,
+            Some(_) => {
+                let mut run = Scratch::<T, RUN>::new();
+                self.evaluate(&P::Input::collect(each(x)), if T::Working::IS_FLOAT { &mut run.0 } else { &mut [] })?.0
+            }
             None => self.solve(x.as_ref(), None, &mut Scratch::<T, PAIRS>::new())?.means,
         };
         let mut floats = [T::ZERO; OUTPUTS];
@@ -131,14 +144,14 @@ where
         noise: Option<T::Working>,
         scratch: &'v mut Scratch<T, PAIRS>,
     ) -> Result<Solved<'v, P::Kernel, T, OUTPUTS>> {
-        let mut point = None;
-        let mut means = self.evaluate(x, Some((scratch, &mut point)))?;
-        let point =
-            point.filter(|_| self.factor.len() >= factor::len(factor::blocks(self.len))).ok_or(Error::NoFactor)?;
+        let (mut means, point, k) = self.evaluate(&P::Input::collect(each(&x)), &mut scratch.0)?;
+        if self.factor.is_empty() && self.len > 0 {
+            return Err(Error::NoFactor);
+        }
         let prior_variance: T::Working =
             self.prior.kernel().diagonal(&<P::Kernel as Kernel>::Shape::map::<T, _>(&point, &mut Lift::lift));
         let whole = noise.map_or(prior_variance, |noise| prior_variance + noise).float().finite()?;
-        let (v, unexplained) = factor::solve(self.factor, scratch.as_flattened_mut(), whole);
+        let (v, unexplained) = factor::solve(self.factor, k.as_flattened_mut(), whole);
         let mut variance = unexplained;
         if let Some((sums, open)) = self.evidence.project(&v) {
             self.add_scaled(&mut means, sums);
@@ -154,35 +167,21 @@ where
         }
     }
 
-    /// The means at `x`, as far as any weights give them. If there is somewhere to `keep` them, also its
-    /// covariances and its point.
-    #[inline(always)]
-    fn evaluate(&self, x: &[T], keep: Option<Kept<'_, P::Kernel, T>>) -> Result<[T::Working; OUTPUTS]> {
-        self.evaluate_at(&<P::Input as crate::vector::Vector>::collect(x.iter().copied()), keep)
-    }
-
     /// Never inlined, so that the means and the full prediction share one copy of the kernel's code.
     #[inline(never)]
-    fn evaluate_at(
-        &self,
-        x: &crate::kernel::Inputs<P::Kernel, T>,
-        keep: Option<Kept<'_, P::Kernel, T>>,
-    ) -> Result<[T::Working; OUTPUTS]> {
+    fn evaluate<'v>(&self, x: &Inputs<P::Kernel, T>, room: &'v mut [MaybeUninit<[T; 2]>]) -> Result<Evaluated<'v, P::Kernel, T, OUTPUTS>> {
         let (kernel, weights) = (self.prior.kernel(), self.evidence.weights());
         let point = stored_point(kernel, x.as_ref())?;
         let mut means = [T::Working::of(0.0); OUTPUTS];
         for (mean, output) in means.iter_mut().zip(self.prior.outputs()) {
             *mean = output.mean.at(&working_input::<P::Input, T>(x.as_ref()));
         }
-        let keep = keep.map(|(covariances, kept)| {
-            *kept = Some(point.clone());
-            covariances
-        });
-        let sums = covariances(kernel, &point, (self.points, &E::FORMATS, self.len.div_ceil(2)), weights, keep)?;
+        let stored = (self.points, &E::FORMATS, self.len.div_ceil(2));
+        let (sums, kept) = covariances(kernel, &point, stored, weights, room)?;
         if weights.is_some() {
             self.add_scaled(&mut means, sums);
         }
-        Ok(means)
+        Ok((means, point, kept))
     }
 }
 

@@ -3,6 +3,7 @@
 //! They are estimates, with constants set so that `f32` stays within 5% of `std` from `f64` in the host's
 //! property tests. In `f32` they allow a noise down to about 0.8% of the prior's standard deviation.
 
+use super::factor::Entry;
 use crate::kernel::{Kernel, Point};
 use crate::number::{Float, Lift, Number};
 use crate::vector::{Input, Shape, Vector};
@@ -10,11 +11,11 @@ use crate::vector::{Input, Shape, Vector};
 /// The most that rounding may be expected to move a mean, in standard deviations.
 const TOLERANCE: f64 = 0.04;
 
-/// The least share of the prior's variance that an error bar may have. A variance is the difference of two numbers
+/// The least variance that an error bar may have, where the prior has this one. A variance is the difference of two numbers
 /// of the prior's size, so it is off by a few epsilons of that.
 #[inline(always)]
-pub fn least_share<T: Float>() -> T::Working {
-    Number::of(500.0 * T::EPSILON)
+pub fn least_variance<T: Float>(prior: T::Working) -> T::Working {
+    prior * Number::of(500.0 * T::EPSILON) + Number::of(T::Entry::LEAST_VARIANCE)
 }
 
 /// Large weights of opposite sign cancel in the mean, and leave their rounding errors behind. Those add up like
@@ -36,14 +37,20 @@ pub fn spares_input<T: Float, K: Kernel<Input: Input<Item = T>>>(
     const BITS: f64 = 256.0;
     let allowed = T::Working::of((TOLERANCE * BITS) * (TOLERANCE * BITS)) * tightest;
     let (allowed, point) = (allowed.if_less(variance, || allowed, || variance), K::Shape::map(point, &mut T::Working::lift));
-    // Either side will do, because a field may have a step on the other.
-    let mut factor = T::Working::of(1.0 + BITS * T::EPSILON);
-    (0..core::hint::black_box(2)).any(|_| {
+    let is_calm = |factor: T::Working| {
         let moved = kernel.point::<T::Working>(&K::Input::collect(x.iter().map(|&x| factor * Lift::lift(x))));
-        factor = Number::of(1.0 - BITS * T::EPSILON);
         moved.map_or(true, |moved| {
             let covariance: T::Working = kernel.pair(&point, &moved);
             variance + kernel.diagonal(&moved) - covariance - covariance <= allowed
         })
-    })
+    };
+    // Either side will do, because a field may have a step on the other.
+    let mut factor = T::Working::of(1.0 + BITS * T::EPSILON);
+    while !is_calm(core::hint::black_box(factor)) {
+        if factor < Number::of(1.0) {
+            return false;
+        }
+        factor = Number::of(1.0 - BITS * T::EPSILON);
+    }
+    true
 }

@@ -19,9 +19,19 @@ pub trait Float: Real + Into<f64> + bytemuck::Pod + Send + Sync + 'static {
     /// A count as a number.
     fn count(count: usize) -> Self;
 
-    /// [`Number::arcsine`] in lanes, which has its own tuning.
+    /// [`Number::exp2_neg`] in lanes, which has its own tuning.
     #[doc(hidden)]
-    fn arcsines(x: Lanes<Self>, gap: Lanes<Self>) -> Lanes<Self>;
+    #[inline(always)]
+    fn exp2_negs(Lanes([a, b]): Lanes<Self>) -> Lanes<Self> {
+        Lanes([a.exp2_neg(), b.exp2_neg()])
+    }
+
+    /// [`Number::arcsine`] in lanes, likewise.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn arcsines(Lanes([a, b]): Lanes<Self>, Lanes([a_gap, b_gap]): Lanes<Self>) -> Lanes<Self> {
+        Lanes([a.arcsine(a_gap), b.arcsine(b_gap)])
+    }
 }
 
 /// The series of 2ˣ, which is complete for |x| ≤ ½.
@@ -45,8 +55,13 @@ fn exp2_double(x: f64) -> f64 {
     EXP2_SERIES.iter().rfold(0.0, |sum, term| term + fraction * sum) * f64::from_bits(rounded.to_bits() << 52)
 }
 
+#[inline(always)]
+fn power_of_two(exponent: i32) -> f32 {
+    f32::from_bits(((exponent + 127) as u32) << 23)
+}
+
 macro_rules! float {
-    ($float:ident, working = $working:ty, entry = $entry:ty, squarable = $least:literal..=$most:literal, arcsines = $arcsines:expr, $($primitive:item)*) => {
+    ($float:ident, working = $working:ty, entry = $entry:ty, squarable = $least:literal..=$most:literal, in_lanes = { $($in_lanes:item)* }, $($primitive:item)*) => {
         impl Number for $float {
             #[inline(always)]
             fn of(value: f64) -> Self {
@@ -107,10 +122,7 @@ macro_rules! float {
                 count as Self
             }
 
-            #[inline(always)]
-            fn arcsines(x: Lanes<Self>, gap: Lanes<Self>) -> Lanes<Self> {
-                $arcsines(x, gap)
-            }
+            $(#[inline(always)] $in_lanes)*
         }
 
         impl Working<$float> for $float {
@@ -123,8 +135,12 @@ macro_rules! float {
 
             #[inline(always)]
             fn scaled(mantissa: i32, exponent: i32) -> Self {
-                let power = |exponent: i32| f32::from_bits(((exponent.clamp(-127, 127) + 127) as u32) << 23);
-                mantissa as Self * (power(exponent) as Self)
+                mantissa as Self * (power_of_two(exponent) as Self)
+            }
+
+            #[inline(always)]
+            fn units(self, exponent: i32) -> i32 {
+                (self * (power_of_two(-exponent) as Self)) as i32
             }
         }
 
@@ -145,7 +161,11 @@ type Single = super::Soft;
 type Single = f32;
 
 float! {
-    f32, working = Single, entry = i32, squarable = 1e-18..=1e18, arcsines = tuned::arcsines,
+    f32, working = Single, entry = i32, squarable = 1e-18..=1e18,
+    in_lanes = {
+        fn exp2_negs(x: Lanes<Self>) -> Lanes<Self> { tuned::exp2_negs(x) }
+        fn arcsines(x: Lanes<Self>, gap: Lanes<Self>) -> Lanes<Self> { tuned::arcsines(x, gap) }
+    },
     fn sqrt(self) -> Self { tuned::sqrt(self) }
     fn exp2(self) -> Self { tuned::exp2(self) }
     fn exp2_neg(self) -> Self { tuned::exp2_neg(self) }
@@ -157,8 +177,7 @@ float! {
 }
 
 float! {
-    f64, working = f64, entry = f64, squarable = 1e-150..=1e150,
-    arcsines = |Lanes([a, b]): Lanes<f64>, Lanes([c, d])| Lanes([a.arcsine(c), b.arcsine(d)]),
+    f64, working = f64, entry = f64, squarable = 1e-150..=1e150, in_lanes = {},
     fn sqrt(self) -> Self { libm::sqrt(self.abs()) }
     fn exp2(self) -> Self { exp2_double(self) }
     fn exp2_neg(self) -> Self { Number::exp2(-self) }

@@ -51,12 +51,16 @@ impl<T: Float> Number for Lanes<T> {
         fn sqrt();
         fn recip();
         fn exp2();
-        fn exp2_neg();
         fn log2();
         fn sin_turns();
         fn cos_turns();
         fn erfc();
         fn squarable();
+    }
+
+    #[inline(always)]
+    fn exp2_neg(self) -> Self {
+        T::exp2_negs(self)
     }
 
     #[inline(always)]

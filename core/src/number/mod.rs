@@ -173,7 +173,10 @@ pub trait Working<T>: Lift<T> + PartialOrd {
     /// The nearest `T`.
     fn float(self) -> T;
 
-    /// mantissa · 2^exponent.
+    /// The number of units of 2^`exponent`, which is from −127 to 126. It must fit, or else it only keeps its sign.
+    fn units(self, exponent: i32) -> i32;
+
+    /// mantissa · 2^exponent, for an exponent from −126 to 127.
     fn scaled(mantissa: i32, exponent: i32) -> Self;
 
     /// self + a·b, as a step of a long sum.

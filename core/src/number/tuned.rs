@@ -6,6 +6,7 @@
 use core::f32::consts::FRAC_1_SQRT_2;
 use core::f64::consts::{SQRT_2, TAU};
 
+use super::wide::add_high_down;
 use super::{Lanes, Number, series};
 
 const MANTISSA_BITS: u32 = 23;
@@ -13,49 +14,54 @@ const MANTISSA_BITS: u32 = 23;
 /// √|x|, correctly rounded.
 #[inline(always)]
 pub fn sqrt(x: f32) -> f32 {
-    #[cfg(all(target_arch = "arm", any(target_abi = "eabihf", feature = "fpu")))]
-    {
-        // Stable Rust has no other way to reach VSQRT: LLVM turns this call into the instruction when the
-        // argument cannot be negative. SAFETY: C's `sqrtf` has this signature and is defined everywhere.
-        #[allow(unsafe_code)]
-        unsafe extern "C" {
-            safe fn sqrtf(x: f32) -> f32;
-        }
-        sqrtf(x.abs())
-    }
-    #[cfg(not(all(target_arch = "arm", any(target_abi = "eabihf", feature = "fpu"))))]
-    libm::sqrtf(x.abs())
+    crate::machine::sqrt(x.abs())
 }
 
-/// What rounds a result in Q32 to 24 bits.
-pub const STEP_ROUNDING: u32 = 160;
-/// 1 − 2^(−f/64) is f (`STEP_LINEAR` − f `STEP_QUADRATIC`) for f in [0, 1), in Q32.
-pub const STEP_LINEAR: u32 = 46_515_930;
-pub const STEP_QUADRATIC: u32 = 250_634;
-
-/// 2^(−j/64) in Q32, less [`STEP_ROUNDING`].
-pub static STEPS: [u32; 64] = {
+/// Half of an `f32`'s last place, in Q30.
+pub const STEP_ROUNDING: i32 = 32;
+/// 2^(−j/64) in Q30 for the j nearest to each 128th of the way from 0 to 64, plus [`STEP_ROUNDING`].
+pub static STEPS: [i32; 128] = {
     const STEP: f64 = 0.989_228_013_193_975_5;
-    let (mut steps, mut power, mut index) = ([0; 64], (1u64 << 32) as f64, 0);
+    let (mut steps, mut power, mut index) = ([0; 128], (1 << 30) as f64, 0);
     while index < steps.len() {
-        steps[index] = (power - STEP_ROUNDING as f64) as u32;
-        (power, index) = (power * STEP, index + 1);
+        power *= if index % 2 == 1 { STEP } else { 1.0 };
+        steps[index] = (power + 0.5) as i32 + STEP_ROUNDING;
+        index += 1;
     }
     steps
 };
+/// 2^(−f/64) − 1 is f (`STEP_LINEAR` + f `STEP_QUADRATIC`) for f within ±½, in Q32.
+pub const STEP_LINEAR: i32 = -46_516_490;
+pub const STEP_QUADRATIC: i32 = 251_904;
 
 /// 2⁻ˣ for x ≥ 0, within 1.5 ulp, and exactly 1 at 0. Below 2⁻¹²⁶ the error is at most that.
 ///
 /// Integer arithmetic, because the FPU makes each step wait for the one before.
 #[inline(always)]
 pub fn exp2_neg(x: f32) -> f32 {
-    let high = |a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32;
-    // Seven bits of whole halvings, six that pick a step, and nineteen of f. The cast saturates.
-    let fixed = (x * (1 << 25) as f32) as u32;
-    let (step, f) = (STEPS[(fixed >> 19) as usize % 64], fixed << 13);
-    let below_one = high(step, high(f, STEP_LINEAR - high(f, STEP_QUADRATIC))).wrapping_sub(step) >> 8;
-    let power = (!fixed >> 25) << MANTISSA_BITS;
-    f32::from_bits((power as i32 - below_one as i32).max(0) as u32)
+    halved((x * HALVING) as u32)
+}
+
+/// [`exp2_neg`] in two lanes, which stay in step while they are in the FPU.
+#[inline(always)]
+pub fn exp2_negs(x: Lanes<f32>) -> Lanes<f32> {
+    let Lanes([a, b]) = x * Lanes([HALVING; 2]);
+    let (a, b) = (a as u32, b as u32);
+    Lanes([halved(a), halved(b)])
+}
+
+/// One halving, in the format that [`halved`] takes. A cast to it saturates.
+const HALVING: f32 = (1 << 25) as f32;
+
+#[inline(always)]
+fn halved(fixed: u32) -> f32 {
+    // Seven bits of whole halvings, and then the step. The last nineteen are f, with a sign.
+    let (step, f) = (STEPS[(fixed >> 18) as usize % 128], (fixed << 13) as i32);
+    let change = add_high_down(0, f, add_high_down(STEP_LINEAR, f, STEP_QUADRATIC));
+    // Less than the power of two above it by so many units in the last place, to the nearest.
+    let below = (add_high_down(step, step, change) - (1 << 30)) >> 6;
+    let power = ((!fixed >> 25) << MANTISSA_BITS) as i32;
+    f32::from_bits((power + below).max(0) as u32)
 }
 
 /// 2ˣ, within 2 ulp, with the underflow of [`exp2_neg`].

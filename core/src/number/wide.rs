@@ -17,6 +17,16 @@ pub fn high(a: i32, b: i32) -> i32 {
     (product(a, b) >> 32) as i32
 }
 
+#[cfg(kriglet_dsp)]
+pub use crate::machine::add_high_down;
+
+/// sum + a·b/2³², rounded down.
+#[cfg(not(kriglet_dsp))]
+#[inline(always)]
+pub fn add_high_down(sum: i32, a: i32, b: i32) -> i32 {
+    sum + high(a, b)
+}
+
 /// sum + a·b/2³², to the nearest. It is one instruction on an M4.
 #[inline(always)]
 pub fn add_high(sum: i32, a: i32, b: i32) -> i32 {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use kriglet::number::{Float, Lanes, Lift, Number, Real, Soft};
+use kriglet::number::{Float, Lift, Number, Real, Soft};
 use kriglet::{Error, Range, Result};
 
 /// The same as `f32`, but for the number that it has a GP work in.
@@ -19,10 +19,6 @@ impl Float for NoFpu {
 
     fn count(count: usize) -> Self {
         Self(count as f32)
-    }
-
-    fn arcsines(x: Lanes<Self>, gap: Lanes<Self>) -> Lanes<Self> {
-        Lanes([0, 1].map(|lane| x.0[lane].arcsine(gap.0[lane])))
     }
 }
 

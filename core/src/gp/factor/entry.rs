@@ -16,15 +16,21 @@ pub(super) const SUM: i32 = ROW + SOLVED - 32;
 /// A sum of squares of L⁻¹k is in units of 2^(twice its power − `SQUARES`).
 pub(super) const SQUARES: i32 = 2 * SOLVED - 32;
 
+/// With this, every unit above is a normal `f32`.
+const LEAST_POWER: i32 = -48;
+
 /// A word of the factor of a GP in `T`. Floats ignore every power and exponent.
 pub trait Entry<T>: bytemuck::Pod + core::fmt::Debug + Send + Sync {
     /// Zero, for `const` storage. On the diagonal it marks a row that is not in use.
     const ZERO: Self;
 
+    /// Any variance below this is lost in rounding.
+    const LEAST_VARIANCE: f64;
+
     /// The power of a row or a query with this variance.
     fn power(variance: T) -> i32;
     /// A value in units of 2^`exponent`. One that is too large saturates.
-    fn of(value: T, exponent: i32) -> Self;
+    fn of<N: Working<T>>(value: N, exponent: i32) -> Self;
     /// The value of so many units of 2^`exponent`.
     fn value<N: Working<T>>(self, exponent: i32) -> N;
     /// 2^`exponent`.
@@ -36,6 +42,11 @@ pub trait Entry<T>: bytemuck::Pod + core::fmt::Debug + Send + Sync {
 
     /// self + a·b.
     fn plus(self, a: Self, b: Self) -> Self;
+    /// The forward solve, where the chip has a routine of its own for it.
+    #[inline(always)]
+    fn tuned_forward(_factor: &[Self], _v: &mut [[Self; 4]], _power: i32) -> Option<Self> {
+        None
+    }
     /// What a sum comes to in L⁻¹k, in a row with this diagonal word.
     fn over(self, diagonal: Self) -> Self;
     /// An entry of L⁻¹k as an entry of a row with the same power. Those are stored negated, so that a solve adds.
@@ -49,25 +60,25 @@ pub trait Entry<T>: bytemuck::Pod + core::fmt::Debug + Send + Sync {
 /// The low bits of a diagonal word are a shift. The whole word is the mantissa of the reciprocal.
 const SHIFT: i32 = 31;
 
-fn diagonal_word(reciprocal: Soft) -> i32 {
-    let (mantissa, exponent) = reciprocal.parts();
+#[inline(always)]
+fn diagonal_word((mantissa, exponent): (i32, i32)) -> i32 {
     let shift = (exponent + 31).clamp(0, SHIFT);
     ((mantissa.saturating_add(16) - shift) & !SHIFT) + shift
 }
 
 impl<T: Copy + From<f32> + Into<f32>> Entry<T> for i32 {
     const ZERO: Self = 0;
+    const LEAST_VARIANCE: f64 = 1e-33;
 
     #[inline(always)]
     fn power(variance: T) -> i32 {
         // About 3% more, so that rounding cannot take a row's length to 1.
-        (((variance.into().abs().to_bits() + (1 << 18)) >> 23) as i32 - 125) >> 1
+        ((((variance.into().abs().to_bits() + (1 << 18)) >> 23) as i32 - 125) >> 1).max(LEAST_POWER)
     }
 
     #[inline(always)]
-    fn of(value: T, exponent: i32) -> Self {
-        let (mantissa, own) = Soft::unpack(value.into()).parts();
-        mantissa >> (exponent - own).clamp(0, 31)
+    fn of<N: Working<T>>(value: N, exponent: i32) -> Self {
+        value.units(exponent)
     }
 
     #[inline(always)]
@@ -82,8 +93,8 @@ impl<T: Copy + From<f32> + Into<f32>> Entry<T> for i32 {
 
     #[inline(always)]
     fn diagonal(reciprocal: T, power: i32) -> Self {
-        let (mantissa, exponent) = Soft::unpack(reciprocal.into()).parts();
-        if mantissa == 0 { 0 } else { diagonal_word(Soft::new(mantissa, exponent + power)) }
+        let (mantissa, exponent) = Soft::unpack(reciprocal.into().abs()).parts();
+        if mantissa == 0 { 0 } else { diagonal_word((mantissa, exponent + power)) }
     }
 
     #[inline(always)]
@@ -94,6 +105,12 @@ impl<T: Copy + From<f32> + Into<f32>> Entry<T> for i32 {
     #[inline(always)]
     fn plus(self, a: Self, b: Self) -> Self {
         add_high(self, a, b)
+    }
+
+    #[cfg(kriglet_dsp)]
+    #[inline(always)]
+    fn tuned_forward(factor: &[Self], v: &mut [[Self; 4]], power: i32) -> Option<Self> {
+        Some(crate::machine::forward(factor, v, <f32 as Working<f32>>::scaled(1, SUM - power)))
     }
 
     #[inline(always)]
@@ -110,7 +127,7 @@ impl<T: Copy + From<f32> + Into<f32>> Entry<T> for i32 {
         let reciprocal: Soft = Entry::<T>::reciprocal(*self, 0);
         let tangent = Soft::new(carry.wrapping_neg(), -ROW) * reciprocal;
         let cosine = (Soft::of(1.0) + tangent.square()).sqrt().recip();
-        *self = diagonal_word(reciprocal * cosine);
+        *self = diagonal_word((reciprocal * cosine).parts());
         let [cos, sin] = [cosine.in_units(-ROW), (tangent * cosine).in_units(-ROW)];
         // Any departure of cos² + sin² from 1 would pile up in the rows below, so take it out.
         let lacking = ((1 << 30) - add_high(add_high(0, cos, cos), sin, sin)) << 1;
@@ -126,6 +143,7 @@ impl<T: Copy + From<f32> + Into<f32>> Entry<T> for i32 {
 
 impl Entry<f64> for f64 {
     const ZERO: Self = 0.0;
+    const LEAST_VARIANCE: f64 = 1e-300;
 
     #[inline(always)]
     fn power(_: f64) -> i32 {
@@ -133,8 +151,8 @@ impl Entry<f64> for f64 {
     }
 
     #[inline(always)]
-    fn of(value: f64, _: i32) -> Self {
-        value
+    fn of<N: Working<f64>>(value: N, _: i32) -> Self {
+        value.float()
     }
 
     #[inline(always)]

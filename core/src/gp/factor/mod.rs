@@ -13,7 +13,7 @@ pub use entry::Entry;
 pub(crate) use removal::Removal;
 pub(crate) use solve::{Solution, solve, solve_transposed};
 
-use crate::number::{Float, Working};
+use crate::number::{Float, Lift, Working};
 
 /// A diagonal tile, and the word of powers.
 const CORNER: usize = 11;
@@ -41,8 +41,8 @@ type Block<'a, E> = (&'a [[[E; 4]; 4]], &'a [E; CORNER]);
 
 #[inline(always)]
 fn block<E>(factor: &[E], block: usize) -> Option<Block<'_, E>> {
-    let (tiles, rest) = factor.get(len(block)..)?.split_at_checked(16 * block)?;
-    Some((tiles.as_chunks().0.as_chunks().0, rest.first_chunk()?))
+    let (tiles, corner) = factor.get(len(block)..)?.get(..16 * block + CORNER)?.split_last_chunk()?;
+    Some((tiles.as_chunks().0.as_chunks().0, corner))
 }
 
 #[inline(always)]
@@ -97,15 +97,18 @@ pub(crate) fn set_row<E: bytemuck::Pod>(
     }
 }
 
-/// Takes the rest of the block that row number `rows` is in out of use. A whole block is zeroed.
+/// Takes the rows from number `rows` to the end of its block out of use. Their other entries then count for nothing,
+/// unless they are floats that are not finite, so a block of those is zeroed whole before its first use.
 pub(crate) fn truncate<T: Float>(factor: &mut [T::Entry], rows: usize) {
     let number = rows / 4;
-    if let Some(block) = factor.get_mut(len(number)..len(number + 1)) {
-        match rows % 4 {
-            0 => block.fill(Entry::ZERO),
-            first => (first..4).for_each(|lane| {
-                block.get_mut(16 * number + TILE_COLUMNS[lane] + lane).into_iter().for_each(|word| *word = Entry::ZERO)
-            }),
+    let Some(block) = factor.get_mut(len(number)..len(number + 1)) else { return };
+    if rows.is_multiple_of(4) && size_of::<T>() > size_of::<i32>() {
+        block.fill(Entry::ZERO);
+    }
+    if let Some(corner) = block.last_chunk_mut::<CORNER>() {
+        for lane in rows % 4..4 {
+            corner.get_mut(TILE_COLUMNS[lane] + lane).into_iter().for_each(|word| *word = Entry::ZERO);
+            bytemuck::must_cast_slice_mut(&mut corner[CORNER - 1..]).get_mut(lane).into_iter().for_each(|power| *power = 0i8);
         }
     }
 }
@@ -126,7 +129,7 @@ pub fn pack_row<T: Float>(factor: &mut [T::Entry], row: &[f64], scratch: &mut [T
     let variance = row.iter().map(|entry| entry * entry).sum::<f64>();
     let power = T::Entry::power(T::of(variance));
     for (slot, &entry) in scratch.iter_mut().zip(entries) {
-        *slot = Entry::of(T::of(-entry), power - entry::ROW);
+        *slot = Entry::of(T::Working::lift(T::of(-entry)), power - entry::ROW);
     }
     let pivot = Pivot { diagonal: Entry::diagonal(T::of(diagonal.recip()), power), power };
     set_row(factor, entries.len(), scratch, |entry| entry, pivot);

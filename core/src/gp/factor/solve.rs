@@ -15,10 +15,20 @@ impl<'a, T: Float> Solution<'a, T> {
     #[inline(always)]
     pub(crate) fn dot<const COLUMNS: usize>(&self, rows: &[[T; COLUMNS]]) -> [T::Working; COLUMNS] {
         let mut sums = [T::Working::of(0.0); COLUMNS];
-        for (entry, row) in self.entries.iter().zip(rows) {
-            let entry: T::Working = entry.value(0);
+        let mut add = |entry: T::Working, row: &[T; COLUMNS]| {
             sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum = sum.accumulate(entry, Lift::lift(value)));
+        };
+        // An FPU takes four at a time, so that it never waits.
+        let (fours, _) = if T::Working::IS_FLOAT { rows.as_chunks::<4>() } else { (&[][..], rows) };
+        for (entries, rows) in self.entries.as_chunks::<4>().0.iter().zip(fours) {
+            let [a, b, c, d] = entries;
+            let [a, b, c, d] = [a.value(0), b.value(0), c.value(0), d.value(0)];
+            add(a, &rows[0]);
+            add(b, &rows[1]);
+            add(c, &rows[2]);
+            add(d, &rows[3]);
         }
+        self.entries.iter().zip(rows).skip(4 * fours.len()).for_each(|(entry, row)| add(entry.value(0), row));
         let unit: T::Working = T::Entry::unit(self.power - SOLVED);
         sums.map(|sum| sum * unit)
     }
@@ -43,37 +53,35 @@ impl<'a, T: Float> Solution<'a, T> {
 #[inline(always)]
 pub(crate) fn solve<'a, T: Float>(factor: &[T::Entry], k: &'a mut [T], variance: T) -> (Solution<'a, T>, T::Working) {
     let (entries, power) = (bytemuck::must_cast_slice_mut(k), T::Entry::power(variance));
-    let explained: T::Working = forward::<T>(factor, entries, power).value(power - SQUARES);
-    (Solution { entries, power }, T::Working::lift(variance) - explained * T::Entry::unit(power))
+    let v = entries.as_chunks_mut().0;
+    let squares = T::Entry::tuned_forward(factor, v, power).unwrap_or_else(|| forward::<T>(factor, v, power));
+    let explained: T::Working = squares.value(2 * power - SQUARES);
+    (Solution { entries, power }, T::Working::lift(variance) - explained)
 }
 
 /// Overwrites floats k with the entries of L⁻¹k, and gives the sum of their squares.
 #[inline(never)]
-fn forward<T: Float>(mut factor: &[T::Entry], v: &mut [T::Entry], power: i32) -> T::Entry {
-    let (v, mut squares) = (v.as_chunks_mut::<4>().0, T::Entry::ZERO);
+fn forward<T: Float>(factor: &[T::Entry], v: &mut [[T::Entry; 4]], power: i32) -> T::Entry {
+    let mut squares = T::Entry::ZERO;
     for number in 0..v.len() {
-        let (Some((tiles, rest)), Some((solved, [target, ..]))) =
-            (factor.split_at_checked(16 * number), v.split_at_mut_checked(number))
+        let (Some((tiles, corner)), Some((solved, [target, ..]))) = (block(factor, number), v.split_at_mut_checked(number))
         else {
             break;
         };
-        let Some((corner, rest)) = rest.split_first_chunk() else { break };
-        factor = rest;
         let start = |lane: usize| {
-            T::Entry::of(bytemuck::must_cast(target[lane]), i32::from(powers(corner)[lane]) + power - SUM)
+            let k = T::Working::lift(bytemuck::must_cast(target[lane]));
+            T::Entry::of(k, i32::from(powers(corner)[lane]) + power - SUM)
         };
-        let plus = |[a, b, c, d]: [T::Entry; 4], [la, lb, lc, ld]: [T::Entry; 4], v| {
-            [a.plus(la, v), b.plus(lb, v), c.plus(lc, v), d.plus(ld, v)]
-        };
-        let mut sums = [start(0), start(1), start(2), start(3)];
-        for (&[c0, c1, c2, c3], &[v0, v1, v2, v3]) in tiles.as_chunks().0.as_chunks().0.iter().zip(&*solved) {
-            sums = plus(plus(plus(plus(sums, c0, v0), c1, v1), c2, v2), c3, v3);
+        let [mut a, mut b, mut c, mut d] = [start(0), start(1), start(2), start(3)];
+        for (column, &v) in tiles.as_flattened().iter().zip(solved.as_flattened()) {
+            (a, b, c, d) = (a.plus(column[0], v), b.plus(column[1], v), c.plus(column[2], v), d.plus(column[3], v));
         }
-        let ([a, b, c, d], &[r0, l10, l20, l30, r1, l21, l31, r2, l32, r3, _]) = (sums, corner);
-        let a = a.over(r0);
-        let b = b.plus(l10, a).over(r1);
-        let c = c.plus(l20, a).plus(l21, b).over(r2);
-        let d = d.plus(l30, a).plus(l31, b).plus(l32, c).over(r3);
+        let a = a.over(corner[0]);
+        let (b, c, d) = (b.plus(corner[1], a), c.plus(corner[2], a), d.plus(corner[3], a));
+        let b = b.over(corner[4]);
+        let (c, d) = (c.plus(corner[5], b), d.plus(corner[6], b));
+        let c = c.over(corner[7]);
+        let d = d.plus(corner[8], c).over(corner[9]);
         *target = [a, b, c, d];
         squares = squares.plus(a, a).plus(b, b).plus(c, c).plus(d, d);
     }

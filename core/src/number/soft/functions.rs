@@ -83,10 +83,9 @@ impl Soft {
 #[inline(always)]
 pub fn exp2_neg(x: Soft) -> Soft {
     let (whole, fraction) = x.split();
-    // Six bits pick a step, and the rest are f in Q31.
-    let (step, f) = ((tuned::STEPS[fraction as usize >> 26] >> 2) + tuned::STEP_ROUNDING / 4, fraction << 6 >> 1);
-    let slope = tuned::STEP_LINEAR - (((f >> 17) * tuned::STEP_QUADRATIC) >> 14);
-    let mantissa = step as i32 - high(step as i32, high(f as i32, (slope << 1) as i32));
+    let (step, f) = (tuned::STEPS[fraction as usize >> 25] - tuned::STEP_ROUNDING, (fraction << 6) as i32);
+    let slope = tuned::STEP_LINEAR + (((f >> 18) * tuned::STEP_QUADRATIC) >> 14);
+    let mantissa = step + high(step, high(f, slope));
     Soft { mantissa, exponent: -30 - whole, slack: 2 }
 }
 

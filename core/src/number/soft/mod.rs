@@ -309,6 +309,12 @@ impl<T: Copy + From<f32> + Into<f32>> Working<T> for Soft {
     }
 
     #[inline(always)]
+    fn units(self, exponent: i32) -> i32 {
+        let (mantissa, own) = self.parts();
+        mantissa >> (exponent - own).clamp(0, 31)
+    }
+
+    #[inline(always)]
     fn scaled(mantissa: i32, exponent: i32) -> Self {
         Self::new(mantissa, exponent)
     }

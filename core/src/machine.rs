@@ -1,0 +1,136 @@
+//! What safe, portable Rust cannot say. All of the crate's `unsafe` is here.
+#![allow(unsafe_code)]
+
+use core::mem::MaybeUninit;
+
+/// √x for x ≥ 0, correctly rounded.
+#[inline(always)]
+pub fn sqrt(x: f32) -> f32 {
+    // Stable Rust has no other way to reach VSQRT: LLVM turns this call into the instruction when the argument
+    // cannot be negative. SAFETY: C's `sqrtf` has this signature and is defined everywhere.
+    #[cfg(all(target_arch = "arm", any(target_abi = "eabihf", feature = "fpu")))]
+    unsafe extern "C" {
+        safe fn sqrtf(x: f32) -> f32;
+    }
+    #[cfg(not(all(target_arch = "arm", any(target_abi = "eabihf", feature = "fpu"))))]
+    use libm::sqrtf;
+    sqrtf(x)
+}
+
+/// Stack space that is filled in order, and never cleared first: a C library's `memset` often goes a byte at a time,
+/// which takes half as long as a kernel does. Unlike a `Vec`, it keeps its length in a register.
+pub struct Filling<'a, T> {
+    slots: &'a mut [MaybeUninit<T>],
+    filled: usize,
+}
+
+impl<'a, T> Filling<'a, T> {
+    #[inline(always)]
+    pub fn new(slots: &'a mut [MaybeUninit<T>]) -> Self {
+        Self { slots, filled: 0 }
+    }
+
+    /// Adds what `make` makes of each item, for as long as there is room.
+    #[inline(always)]
+    pub fn extend<I>(&mut self, items: impl Iterator<Item = I>, mut make: impl FnMut(I) -> T) {
+        for (slot, item) in self.slots.get_mut(self.filled..).unwrap_or_default().iter_mut().zip(items) {
+            slot.write(make(item));
+            self.filled += 1;
+        }
+    }
+
+    #[inline(always)]
+    pub fn restart(&mut self) {
+        self.filled = 0;
+    }
+
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.filled < self.slots.len()
+    }
+
+    #[inline(always)]
+    pub fn filled(&mut self) -> &mut [T] {
+        Filling { slots: self.slots, filled: self.filled }.finish()
+    }
+
+    #[inline(always)]
+    pub fn finish(self) -> &'a mut [T] {
+        // SAFETY: `extend` has written each of the first `filled` slots.
+        unsafe { self.slots.get_unchecked_mut(..self.filled).assume_init_mut() }
+    }
+}
+
+/// sum + a·b/2³², rounded down. LLVM finds this instruction only some of the time.
+#[cfg(kriglet_dsp)]
+#[inline(always)]
+pub fn add_high_down(sum: i32, a: i32, b: i32) -> i32 {
+    let total;
+    // SAFETY: one instruction, on registers alone.
+    unsafe { core::arch::asm!("smmla {}, {}, {}, {}", lateout(reg) total, in(reg) a, in(reg) b, in(reg) sum, options(pure, nomem, nostack, preserves_flags)) };
+    total
+}
+
+/// The factor's forward solve for a core with an FPU and the DSP extension. It gives the same bits as the portable
+/// one, which LLVM makes 40% slower for want of registers. `unit` is the float that turns a covariance into a sum in
+/// a row of power 0.
+#[cfg(kriglet_dsp)]
+#[inline(never)]
+#[rustfmt::skip]
+pub fn forward(factor: &[i32], v: &mut [[i32; 4]], unit: f32) -> i32 {
+    if v.is_empty() || v.len() > 1 << 12 || factor.len() < crate::factor::len(v.len()) {
+        return 0;
+    }
+    macro_rules! over {
+        ($sum:literal, $diagonal:literal) => {
+            concat!("and r2, ", $diagonal, ", #31; lsl ", $sum, ", r2; smmulr ", $sum, ", ", $sum, ", ", $diagonal, "; lsl ", $sum, ", #2")
+        };
+    }
+    let v = v.as_mut_ptr_range();
+    let squares;
+    // SAFETY: it reads one block of the factor for each item of `v`, and writes only those items and the registers
+    // that are named.
+    unsafe {
+        core::arch::asm!(
+            // r0 walks the factor, r1 the unsolved and r2 the solved. r3, r4, r5 and lr are the four sums.
+            "vmov s8, s9, r1, r2", "mov r2, #0", "vmov s10, s11, r2, r3",
+            "2:",
+            // Each covariance becomes a sum, in its row's power.
+            "vmov r2, s8", "subs r12, r1, r2", "add r12, r0, r12, lsl #2", "vmov r8, s11",
+            "ldrsb r3, [r12, #40]", "ldrsb r4, [r12, #41]", "ldrsb r5, [r12, #42]", "ldrsb lr, [r12, #43]",
+            "vldmia r1, {{s0-s3}}",
+            ".irp sum, r3, r4, r5, lr", "sub \\sum, r8, \\sum, lsl #23", ".endr",
+            "vmov s4, s5, r3, r4", "vmov s6, s7, r5, lr",
+            "vmul.f32 s0, s0, s4", "vmul.f32 s1, s1, s5", "vmul.f32 s2, s2, s6", "vmul.f32 s3, s3, s7",
+            ".irp k, s0, s1, s2, s3", "vcvt.s32.f32 \\k, \\k", ".endr",
+            "vmov r3, r4, s0, s1", "vmov r5, lr, s2, s3",
+            "beq 4f",
+            // A tile, column by column.
+            "3:",
+            ".rept 4",
+            "ldr r12, [r2], #4", "ldr r9, [r0, #4]", "ldr r10, [r0, #8]", "ldr r11, [r0, #12]", "ldr r8, [r0], #16",
+            "smmlar r3, r8, r12, r3", "smmlar r4, r9, r12, r4", "smmlar r5, r10, r12, r5", "smmlar lr, r11, r12, lr",
+            ".endr",
+            "cmp r2, r1", "bne 3b",
+            // The corner.
+            "4:",
+            "ldmia r0!, {{r8-r12}}",
+            over!("r3", "r8"), "smmlar r4, r9, r3, r4", "smmlar r5, r10, r3, r5", "smmlar lr, r11, r3, lr",
+            over!("r4", "r12"),
+            "ldmia r0!, {{r2, r8-r12}}",
+            "smmlar r5, r2, r4, r5", "smmlar lr, r8, r4, lr",
+            over!("r5", "r9"), "smmlar lr, r10, r5, lr",
+            over!("lr", "r11"),
+            "stmia r1!, {{r3, r4, r5, lr}}",
+            "vmov r8, r2, s9, s10",
+            ".irp v, r3, r4, r5, lr", "smmlar r2, \\v, \\v, r2", ".endr",
+            "vmov s10, r2", "cmp r1, r8", "bne 2b",
+            inout("r0") factor.as_ptr() => _, inout("r1") v.start => _, inout("r2") v.end => squares,
+            inout("r3") unit.to_bits() => _,
+            out("r4") _, out("r5") _, out("r8") _, out("r9") _, out("r10") _, out("r11") _, out("r12") _, out("lr") _,
+            out("d0") _, out("d1") _, out("d2") _, out("d3") _, out("d4") _, out("d5") _,
+            options(nostack),
+        );
+    }
+    squares
+}
