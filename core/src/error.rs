@@ -54,7 +54,8 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) const NO_SUCH_OUTPUT: Self = Self::InvalidParameter { name: "output", range: Range::OutputIndex };
+    pub(crate) const NO_SUCH_OUTPUT: Self =
+        Self::InvalidParameter { name: "output", range: Range::OutputIndex };
 }
 
 /// The values that a parameter or an input may take. Every range excludes NaN and the infinities.
@@ -165,8 +166,11 @@ impl fmt::Display for Error {
             }
             Self::Blob(fault) => write!(f, "the stored bytes are refused: {fault:?}"),
             Self::DependsOnPosition { input } => {
- write!(f, "the model depends on position along input {input}, so its origin cannot be shifted")
-}
+                write!(
+                    f,
+                    "the model depends on position along input {input}, so its origin cannot be shifted"
+                )
+            }
             Self::NoFactor => f.write_str("the model was exported for its mean alone"),
             Self::Imprecise { point } => {
                 write!(

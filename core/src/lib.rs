@@ -44,8 +44,8 @@ pub mod warp;
 
 pub use error::{Error, Range, Result};
 pub use gp::{
-    Adaptive, Goal, Gp, Inducing, Output, Parts, Posterior, Prediction, Prior, Reading, Rule, Saved, Slopes, Storage,
-    Verdict, Watch, WhenFull, adaptive_state, blob, factor,
+    Adaptive, Goal, Gp, Inducing, Output, Parts, Posterior, Prediction, Prior, Reading, Rule, Saved, Slopes,
+    Storage, Verdict, Watch, WhenFull, adaptive_state, blob, factor,
 };
 pub use kernel::Kernel;
 

@@ -67,7 +67,9 @@ impl<'a, T> Filling<'a, T> {
 pub fn add_high_down(sum: i32, a: i32, b: i32) -> i32 {
     let total;
     // SAFETY: one instruction, on registers alone.
-    unsafe { core::arch::asm!("smmla {}, {}, {}, {}", lateout(reg) total, in(reg) a, in(reg) b, in(reg) sum, options(pure, nomem, nostack, preserves_flags)) };
+    unsafe {
+        core::arch::asm!("smmla {}, {}, {}, {}", lateout(reg) total, in(reg) a, in(reg) b, in(reg) sum, options(pure, nomem, nostack, preserves_flags))
+    };
     total
 }
 

@@ -70,7 +70,11 @@ pub trait Shape {
     fn map<A: Number, B: Number>(values: &Self::Of<A>, f: &mut impl FnMut(A) -> B) -> Self::Of<B>;
 
     /// Applies `f` to each number and the one in its place in `others`.
-    fn zip<N: Number>(values: &Self::Of<N>, others: &Self::Of<N>, f: &mut impl FnMut(N, N) -> N) -> Self::Of<N>;
+    fn zip<N: Number>(
+        values: &Self::Of<N>,
+        others: &Self::Of<N>,
+        f: &mut impl FnMut(N, N) -> N,
+    ) -> Self::Of<N>;
 
     /// Shows each number to `f`, in order.
     #[inline(always)]
@@ -141,7 +145,11 @@ impl<P: Shape, Q: Shape> Shape for (P, Q) {
     }
 
     #[inline(always)]
-    fn zip<N: Number>(values: &Self::Of<N>, others: &Self::Of<N>, f: &mut impl FnMut(N, N) -> N) -> Self::Of<N> {
+    fn zip<N: Number>(
+        values: &Self::Of<N>,
+        others: &Self::Of<N>,
+        f: &mut impl FnMut(N, N) -> N,
+    ) -> Self::Of<N> {
         (P::zip(&values.0, &others.0, f), Q::zip(&values.1, &others.1, f))
     }
 }

@@ -2,7 +2,8 @@
 
 use kriglet::kernel::{self, base, envelope};
 use kriglet::number::{Float, Number};
-use kriglet::{Error, Gp, Kernel, Range, Result, field, mean, warp};
+use kriglet::{Adaptive, Error, Goal, Gp, Kernel, Prediction, Range, Result, Rule, Verdict, Watch, WhenFull};
+use kriglet::{blob::Fault, field, mean, warp};
 use rand_xoshiro::{Xoshiro128PlusPlus, rand_core::SeedableRng};
 
 macro_rules! checks {
@@ -48,7 +49,153 @@ fn wave(step: u8) -> ([f32; 1], f32) {
     ([x], libm::sinf(x * x / 3.0))
 }
 
+#[track_caller]
+fn assert_alike(found: Result<Prediction<f32>>, expected: Result<Prediction<f32>>) {
+    let (found, expected) = (found.unwrap(), expected.unwrap());
+    assert_near(found.mean, expected.mean.into(), 0.002 * f64::from(expected.std));
+    assert_near(found.latent_std, expected.latent_std.into(), 0.002 * f64::from(expected.std));
+}
+
+/// Reads saved state from an image of it.
+fn from(image: &[u8]) -> impl FnMut(usize, &mut [u8]) -> core::result::Result<(), ()> {
+    |offset, into| image.get(offset..offset + into.len()).map(|bytes| into.copy_from_slice(bytes)).ok_or(())
+}
+
+type Nine = kriglet::storage![f32, capacity = 9, inputs = 1];
+
 checks! {
+    fn a_window_equals_a_fresh_fit_and_a_refused_reading_changes_nothing() {
+        let (kernel, mut storage, mut other) = (kernel::Mlp::new([2.0], 1.0).unwrap(), Nine::new(), Nine::new());
+        let mut window = Gp::new(kernel, 0.05, &mut storage).unwrap().when_full(WhenFull::DropOldest);
+        (0..200).map(wave).for_each(|(x, y)| window.observe(&x, y).unwrap());
+        let before = window.predict(&[1.0]);
+        let outcomes = [window.observe(&[1.0], f32::NAN), window.observe(&[f32::NAN], 0.0), window.observe(&[1.0], 1e9), window.remove(9)];
+        assert!(outcomes.iter().all(Result::is_err) && window.predict(&[1.0]) == before);
+        window.remove(4).unwrap();
+        let mut fresh = Gp::new(kernel, 0.05, &mut other).unwrap();
+        fresh.observe_all((191..200).filter(|&step| step != 195).map(wave)).unwrap();
+        assert!(window.readings().eq(fresh.readings()));
+        assert_alike(window.predict(&[1.0]), fresh.predict(&[1.0]));
+        assert_near(window.with_weights(&mut [[[0.0; 2]]; 6]).mean(&[1.0]).unwrap(), fresh.mean(&[1.0]).unwrap().into(), 1e-4);
+    }
+
+    fn a_stuck_sensor_cannot_crowd_out_informative_readings() {
+        let mut storage = Nine::new();
+        let mut gp = Gp::new(kernel::Rbf::new([1.0]).unwrap(), 0.05, &mut storage).unwrap().when_full(WhenFull::DropLeastInformative);
+        (0..8u8).for_each(|x| gp.observe(&[x.into()], 1.0).unwrap());
+        (0..50).for_each(|_| gp.observe(&[3.0], 1.0).unwrap());
+        assert!(gp.readings().map(|reading| reading.x[0]).eq([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 3.0]));
+        gp.observe_with_noise(&[20.0], 1.0, 30.0).unwrap();
+        assert_eq!(gp.least_informative(), Some(8));
+    }
+
+    fn the_origin_shifts_only_where_position_does_not_matter() {
+        let in_time = kernel::On::new(kernel::Matern32::new([2.0]).unwrap() + kernel::Periodic::new([1.0], [3.0]).unwrap(), [0]).unwrap();
+        let kernel = in_time + kernel::On::new(kernel::Linear::new(0.1, [1.0], [0.0]).unwrap(), [1]).unwrap();
+        let mut storage = <kriglet::storage![f32, capacity = 6, inputs = 2]>::new();
+        let mut gp = Gp::new(kernel, 0.1, &mut storage).unwrap();
+        gp.observe_all((0..6).map(wave).map(|([x], y)| ([100.0 + x, y * y], y))).unwrap();
+        let before = gp.predict(&[101.0, 0.5]);
+        assert_eq!(gp.shift_origin(&[100.0, 1.0]), Err(Error::DependsOnPosition { input: 1 }));
+        assert_eq!(gp.predict(&[101.0, 0.5]), before);
+        gp.shift_origin(&[100.0, 0.0]).unwrap();
+        assert_alike(gp.predict(&[1.0, 0.5]), before);
+        let (rbf, mut storage) = (kernel::Rbf::new([1.0]).unwrap(), Nine::new());
+        assert!(Gp::new(rbf, field::LogLinear::new(0.0, [0.1]).unwrap(), &mut storage).unwrap().shift_origin(&[1.0]).is_err());
+        assert!(Gp::with_mean(rbf, 0.1, mean::Linear::new(0.0, [0.1]).unwrap(), &mut storage).unwrap().shift_origin(&[1.0]).is_err());
+    }
+
+    fn the_slope_at_a_kink_is_the_average_of_its_sides() {
+        let (mut storage, noise) = (Nine::new(), field::Knots::new([-1.0, 0.0, 1.0], [0.5, 0.5, 1.0], 0).unwrap());
+        let mut gp = Gp::new(kernel::Matern12::new([1.0]).unwrap(), noise, &mut storage).unwrap();
+        gp.observe(&[0.0], 1.25).unwrap();
+        let (at_reading, beside) = (gp.posterior().slopes(&[0.0]).unwrap(), gp.posterior().slopes(&[2.0]).unwrap());
+        assert_near(at_reading.mean[0], 0.0, 1e-6);
+        assert_near(at_reading.latent_std[0], 0.0, 1e-6);
+        // The noise is flat on one side, and rises by 0.5 ln 2 on the other.
+        assert_near(at_reading.std[0], 0.5 * (0.25 * core::f64::consts::LN_2) / libm::sqrt(0.45), 1e-6);
+        assert_near(beside.mean[0], -libm::exp(-2.0), 1e-6);
+        assert_eq!(Ok(beside.prediction), gp.predict(&[2.0]));
+    }
+
+    fn a_watch_skips_a_glitch_and_follows_a_step() {
+        let (mut storage, mut watch) = (Nine::new(), Watch::new(4.0, 3));
+        let mut gp = Gp::new(kernel::Rbf::new([100.0]).unwrap(), 0.05, &mut storage).unwrap().when_full(WhenFull::DropOldest);
+        let (normal, outlier) = (Ok(Verdict::Normal), Ok(Verdict::Outlier));
+        let expected = [(0.0, normal), (0.05, normal), (2.0, outlier), (-2.0, outlier), (2.0, outlier), (0.0, normal),
+            (1e9, outlier), (1e9, outlier), (1e9, Err(Error::Imprecise { point: 0 })), (f32::NAN, Err(Error::NonFinite)), (0.0, normal),
+            (2.0, outlier), (2.0, outlier), (2.0, Ok(Verdict::Changed)), (2.05, normal)];
+        for (y, verdict) in expected {
+            assert_eq!(gp.observe_watched(&mut watch, &[0.0], &[y]), verdict);
+        }
+        assert_eq!(gp.len(), 2);
+        assert_near(gp.mean(&[0.0]).unwrap(), 2.025, 0.01);
+    }
+
+    fn decisions_have_their_closed_forms() {
+        let answer = Prediction { mean: 1.0f32, std: 4.0, latent_std: 2.0 };
+        assert_eq!((answer.surprise(-1.0), answer.bound(2.0)), (Ok(-0.5), 5.0));
+        assert_near(answer.expected_improvement(Goal::Highest, 0.0), 1.395_593_1, 1e-6);
+        assert_near(answer.expected_improvement(Goal::Lowest, 0.0), 0.395_593_1, 1e-6);
+        let certain = Prediction { latent_std: 0.0, ..answer };
+        assert_eq!([0.0, 1.0, 2.0].map(|best| certain.expected_improvement(Goal::Highest, best)), [1.0, 0.0, 0.0]);
+
+        let mut storage = Nine::new();
+        let mut gp = Gp::new(kernel::Rbf::new([0.2]).unwrap(), 0.01, &mut storage).unwrap();
+        gp.observe_all([([0.0], 0.5), ([1.0], -0.5)]).unwrap();
+        let (posterior, candidates) = (gp.posterior(), [[0.0], [1.0], [5.0]]);
+        let choices = [(Goal::Highest, Rule::Bound(0.0)), (Goal::Lowest, Rule::Bound(0.0)), (Goal::Lowest, Rule::Bound(2.0)), (Goal::Highest, Rule::Improvement(0.5))];
+        assert_eq!(choices.map(|(goal, rule)| posterior.choose(&candidates, goal, rule)), [0, 1, 2, 2].map(Ok));
+        assert_refused(posterior.choose(&[], Goal::Lowest, Rule::Bound(1.0)), "candidates", Range::AtLeastOne);
+        let (mut rng, mut wins) = (Xoshiro128PlusPlus::seed_from_u64(3), [0u8; 3]);
+        (0..200).for_each(|_| wins[posterior.thompson(&candidates, Goal::Highest, &mut rng, &mut [0.0; 51]).unwrap()] += 1);
+        // The unknown candidate beats 0.5 with a chance of 31%.
+        assert!(wins[1] == 0 && (40..85).contains(&wins[2]), "{wins:?}");
+    }
+
+    fn saved_state_comes_back_whole_or_changes_nothing() {
+        let (kernel, mut storage, mut other, mut image) = (kernel::Rbf::new([1.0]).unwrap(), Nine::new(), Nine::new(), [0xFF; 160]);
+        let mut gp = Gp::new(kernel, 0.1, &mut storage).unwrap();
+        gp.observe_all((0..6).map(wave)).unwrap();
+        gp.observe_with_noise(&[4.0], 1.0, 0.7).unwrap();
+        let saved = gp.save(7, u64::MAX - 1);
+        let size: usize = image.chunks_mut(5).enumerate().map(|(index, chunk)| saved.read(5 * index, chunk)).sum();
+        assert_eq!(size, saved.size());
+
+        let mut restored = Gp::new(kernel, 0.1, &mut other).unwrap();
+        restored.observe(&[0.0], 3.0).unwrap();
+        let before = restored.predict(&[1.0]);
+        for byte in 0..size {
+            let mut damaged = image;
+            damaged[byte] ^= 4;
+            assert!(matches!(restored.restore(7, from(&damaged)), Err(Error::Blob(_))));
+        }
+        let faults = [restored.restore(8, from(&image)), restored.restore(7, from(&image[..size - 1])), restored.restore(7, from(&[0xFF; 64]))];
+        assert_eq!(faults, [Fault::Mismatched, Fault::Truncated, Fault::NotABlob].map(|fault| Err(Error::Blob(fault))));
+        assert_eq!(restored.predict(&[1.0]), before);
+        assert_eq!(restored.restore(7, from(&image)), Ok(u64::MAX - 1));
+        assert_eq!(restored.predict(&[3.9]), gp.predict(&[3.9]));
+    }
+
+    fn an_adaptive_gp_on_enough_points_is_the_exact_one_and_can_be_saved() {
+        let (kernel, mut storage, mut other) = (kernel::Rbf::new([2.0]).unwrap(), Nine::new(), Nine::new());
+        let (mut points, mut exact) = (Gp::new(kernel, 0.5, &mut storage).unwrap(), Gp::new(kernel, 0.5, &mut other).unwrap());
+        (0..9u8).for_each(|x| points.observe_with_noise(&[0.6 * f32::from(x) - 1.0], 0.0, 0.01).unwrap());
+        let (mut state, mut image) = ([[0.0; 2]; kriglet::adaptive_state(9, 1)], [0; 480]);
+        let mut gp = Adaptive::new(points.inducing(), 1.0, &mut state).unwrap();
+        (0..9).map(wave).for_each(|(x, y)| gp.observe(&x, y).and(exact.observe(&x, y)).unwrap());
+        let before = gp.predict(&[1.3]);
+        assert!(gp.observe(&[1.0], f32::NAN).is_err() && gp.observe(&[1.0], 1e20).is_err() && gp.predict(&[1.3]) == before);
+        assert_alike(before, exact.predict(&[1.3]));
+        let (ours, theirs) = (gp.posterior().slopes(&[1.3]).unwrap(), exact.posterior().slopes(&[1.3]).unwrap());
+        assert_near(ours.mean[0], theirs.mean[0].into(), 1e-3);
+        assert_near(ours.std[0], theirs.std[0].into(), 1e-3);
+        gp.save(1, 2).read(0, &mut image);
+        gp.clear();
+        assert_eq!(exact.restore(1, from(&image)), Err(Error::Blob(Fault::Mismatched)));
+        assert_eq!((gp.restore(1, from(&image)), gp.predict(&[1.3])), (Ok(2), before));
+    }
+
     fn one_reading_has_its_closed_form() {
         one_reading::<f32>(&mut kriglet::Storage::new(), 5e-7);
         one_reading::<f64>(&mut kriglet::Storage::new(), 1e-15);

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_2_PI, TAU};
 
-use kriglet::number::{Lanes, Number};
+use kriglet::number::{Lanes, Number, Soft};
 
 /// About a million floats, spread evenly over the bit patterns from `from` to `to`.
 fn floats(from: f32, to: f32) -> impl Iterator<Item = f32> + Clone {
@@ -85,4 +85,56 @@ fn arcsine_is_within_four_ulp_alone_and_in_lanes() {
         let pair = Lanes([x, other]);
         assert_eq!(pair.arcsine(Lanes::of(1.0) - pair.abs()).0, [alone(x), alone(other)]);
     }
+}
+
+/// The largest error of a function in integers, as a share of its result or of `floor` if that is larger.
+#[track_caller]
+fn assert_soft(
+    bits: f64,
+    floor: f64,
+    inputs: impl Iterator<Item = f32>,
+    soft: impl Fn(Soft) -> Soft,
+    exact: impl Fn(f64) -> f64,
+) {
+    for x in inputs {
+        let ((mantissa, exponent), exact) = (soft(Soft::unpack(x)).parts(), exact(x.into()));
+        let error = (libm::scalbn(mantissa.into(), exponent) - exact).abs() / exact.abs().max(floor);
+        assert!(-error.log2() >= bits, "{} good bits at {x:e}", -error.log2());
+    }
+}
+
+#[test]
+fn the_primitives_in_integers_keep_their_bits() {
+    let (all, one) = (|| both_signs(f32::MIN_POSITIVE, f32::MAX).chain(floats(1.0, 4.0)), Soft::of(1.0));
+    assert_soft(26.0, 0.0, all(), Number::recip, f64::recip);
+    assert_soft(26.0, 0.0, all(), Number::sqrt, |x| x.abs().sqrt());
+    assert_soft(26.0, 0.0, all(), |x| (x * x + x * x).powi(3) / x.powi(5), |x| 8.0 * x);
+    assert_soft(24.5, 0.0, both_signs(1e-20, 500.0).chain(floats(1.0, 2.0)), Number::exp2, libm::exp2);
+    assert_soft(
+        23.0,
+        1e-300,
+        floats(f32::MIN_POSITIVE, f32::MAX).chain(floats(0.5, 2.0)),
+        Number::log2,
+        libm::log2,
+    );
+    assert_soft(24.0, 1.0, both_signs(1e-9, 1e3), Number::sin_turns, |x| libm::sin(TAU * x));
+    assert_soft(24.0, 1.0, both_signs(1e-9, 1e3), Number::cos_turns, |x| libm::cos(TAU * x));
+    let inputs = both_signs(1e-30, 1.0).chain(both_signs(0.25, 1.0));
+    assert_soft(24.0, 0.0, inputs, |x| x.arcsine(one - x.abs()), |x| FRAC_2_PI * libm::asin(x));
+}
+
+#[test]
+fn a_float_comes_back_from_integers_as_it_was_and_only_then_overflows() {
+    assert!(both_signs(f32::MIN_POSITIVE, f32::MAX).chain([0.0]).all(|x| Soft::unpack(x).pack() == x));
+    let (huge, zero) = (Soft::unpack(f32::MAX), Soft::of(0.0));
+    let results = [
+        huge * huge,
+        -huge - huge,
+        (huge * huge).recip(),
+        (huge * huge).sqrt() / huge,
+        huge.exp2_neg(),
+        zero.sqrt(),
+        zero.exp2(),
+    ];
+    assert_eq!(results.map(Soft::pack), [f32::INFINITY, f32::NEG_INFINITY, 0.0, 1.0, 0.0, 0.0, 1.0]);
 }

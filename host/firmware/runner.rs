@@ -63,7 +63,8 @@ mod machine {
     pub fn call(sizes: Sizes, call: &Buffer, out: &mut Buffer, paint: bool) -> (i32, i32, usize) {
         let top: usize;
         unsafe { core::arch::asm!("mov {}, sp", out(reg) top, options(nomem, nostack, preserves_flags)) };
-        let state = cortex_m_rt::heap_start().cast::<u64>().map_addr(|at| at.next_multiple_of(8)).cast::<u8>();
+        let state =
+            cortex_m_rt::heap_start().cast::<u64>().map_addr(|at| at.next_multiple_of(8)).cast::<u8>();
         let bottom = state.with_addr(if paint { top - PAINTED_BYTES } else { top }).cast::<u32>();
         // Plain loops, because a call would put its own frame in the paint.
         let mut word = bottom;
@@ -106,13 +107,15 @@ fn main() -> ! {
     };
     let mut read = |into: &mut [u8]| defmt::assert!(file.read_exact(into).is_ok(), "the calls end early");
     read(header.as_flattened_mut());
-    let [count, state, inputs, outputs, call_bytes, answer_bytes] = header.map(|word| u32::from_le_bytes(word) as usize);
+    let [count, state, inputs, outputs, call_bytes, answer_bytes] =
+        header.map(|word| u32::from_le_bytes(word) as usize);
 
     let (mut call, mut out, mut deepest) = (Buffer([0; 8 * WORDS]), Buffer([0; 8 * WORDS]), 0);
     for _ in 0..count {
         read(&mut call.0[..call_bytes]);
         // Painting takes longer than most calls, so the second byte says which to do it for.
-        let (status, leaving, stack) = machine::call(Sizes { state, inputs, outputs }, &call, &mut out, call.0[1] != 0);
+        let (status, leaving, stack) =
+            machine::call(Sizes { state, inputs, outputs }, &call, &mut out, call.0[1] != 0);
         let answer = if call.0[0] == 0 { &out.0[..answer_bytes] } else { &[] };
         defmt::info!("answer {=i32} {=i32} {=[u8]}", status, leaving, answer);
         deepest = stack.max(deepest);

@@ -35,7 +35,9 @@ pub struct Adaptive<'s, P: Prior<OUTPUTS>, const PAIRS: usize, const OUTPUTS: us
     state: &'s mut [Sum<P::Float>],
 }
 
-impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: usize> Gp<'_, P, PAIRS, OUTPUTS> {
+impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: usize>
+    Gp<'_, P, PAIRS, OUTPUTS>
+{
     /// This GP's inputs as inducing points. What was read there plays no part, and the less noise it was read with,
     /// the more the points can hold.
     pub fn inducing(&self) -> Inducing<'_, &P, PAIRS, OUTPUTS> {
@@ -43,13 +45,19 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
     }
 }
 
-impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: usize> Adaptive<'s, P, PAIRS, OUTPUTS> {
+impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: usize>
+    Adaptive<'s, P, PAIRS, OUTPUTS>
+{
     /// Carries on from `state`, which is all zeros at first and has [`adaptive_state`] items.
     ///
     /// Each reading multiplies the weight of all earlier ones by `forgetting`. At 1 nothing fades, and at 0.999 it
     /// remembers about a thousand readings.
     #[inline(always)]
-    pub fn new(basis: Inducing<'s, P, PAIRS, OUTPUTS>, forgetting: T, state: &'s mut [Sum<T>]) -> Result<Self> {
+    pub fn new(
+        basis: Inducing<'s, P, PAIRS, OUTPUTS>,
+        forgetting: T,
+        state: &'s mut [Sum<T>],
+    ) -> Result<Self> {
         Range::UpToOne.check("forgetting", [forgetting])?;
         Range::MatchingLength.require("state", state.len() == adaptive_state(basis.len, OUTPUTS))?;
         Ok(Self { basis, forgetting, state })
@@ -60,7 +68,8 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
         noise.map_or(Ok(()), |noise| Range::NonNegative.check("noise", [noise]))?;
         let mut scratch = Scratch::<T, PAIRS>::new();
         let solved = self.basis.solve(x.as_ref(), None, &mut scratch)?;
-        let noise = noise.map_or_else(|| self.basis.noise(x.as_ref()), |noise| Ok(Lift::lift(noise)))?.square();
+        let noise =
+            noise.map_or_else(|| self.basis.noise(x.as_ref()), |noise| Ok(Lift::lift(noise)))?.square();
         let (weight, mut residuals) = (noise.recip(), solved.means);
         let mut is_sound = noise > rounding::least_variance::<T>(solved.prior_variance);
         for ((residual, y), output) in residuals.iter_mut().zip(y).zip(self.basis.prior.outputs()) {
@@ -79,7 +88,12 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
     }
 
     /// Like [`Gp::observe_watched`].
-    pub fn observe_watched(&mut self, watch: &mut Watch<T>, x: &P::Input, y: &[T; OUTPUTS]) -> Result<Verdict> {
+    pub fn observe_watched(
+        &mut self,
+        watch: &mut Watch<T>,
+        x: &P::Input,
+        y: &[T; OUTPUTS],
+    ) -> Result<Verdict> {
         watch.screen(&self.posterior().predict_each(x)?, y, |has_changed| {
             // Whether a reading is refused does not depend on the state, so this also vets it for the fresh start.
             self.observe_each(x, y, None)?;
@@ -93,14 +107,22 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
 
     /// Adds `weight` · `features` `features`ᵀ to the precision, for a reading that they must explain.
     #[inline(never)]
-    fn absorb(&mut self, mut features: &mut [T], mut residuals: [T::Working; OUTPUTS], mut weight: T::Working) {
+    fn absorb(
+        &mut self,
+        mut features: &mut [T],
+        mut residuals: [T::Working; OUTPUTS],
+        mut weight: T::Working,
+    ) {
         let mut rows = self.state.get_mut(1..).unwrap_or_default();
         while let Some(&mut feature) = features.split_off_first_mut() {
-            let Some([precision, row @ ..]) = rows.split_off_mut(..1 + OUTPUTS + features.len()) else { break };
+            let Some([precision, row @ ..]) = rows.split_off_mut(..1 + OUTPUTS + features.len()) else {
+                break;
+            };
             if feature == T::ZERO {
                 continue;
             }
-            let (feature, before) = (T::Working::lift(feature), T::Working::of(1.0) + Lift::lift(precision[0]));
+            let (feature, before) =
+                (T::Working::lift(feature), T::Working::of(1.0) + Lift::lift(precision[0]));
             let (pull, gain) = (weight * feature, weight * feature.square());
             let inverse = (before + gain).recip();
             let step = pull * inverse;
@@ -112,8 +134,13 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
                 left
             };
             let Some((means, row)) = row.split_at_mut_checked(OUTPUTS) else { break };
-            means.iter_mut().zip(&mut residuals).for_each(|(mean, residual)| *residual = update(mean, *residual));
-            row.iter_mut().zip(&mut *features).for_each(|(entry, later)| *later = update(entry, Lift::lift(*later)).float());
+            means
+                .iter_mut()
+                .zip(&mut residuals)
+                .for_each(|(mean, residual)| *residual = update(mean, *residual));
+            row.iter_mut()
+                .zip(&mut *features)
+                .for_each(|(entry, later)| *later = update(entry, Lift::lift(*later)).float());
         }
     }
 
@@ -158,7 +185,11 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
     }
 
     /// Takes the state that was [saved](Self::save), like [`Gp::restore`], in O(m²).
-    pub fn restore<E>(&mut self, fingerprint: u32, mut read: impl FnMut(usize, &mut [u8]) -> core::result::Result<(), E>) -> Result<u64> {
+    pub fn restore<E>(
+        &mut self,
+        fingerprint: u32,
+        mut read: impl FnMut(usize, &mut [u8]) -> core::result::Result<(), E>,
+    ) -> Result<u64> {
         let read = &mut |offset, into: &mut [u8]| read(offset, into).is_ok();
         match saved::check::<T>(form::<T>(fingerprint, OUTPUTS), read)? {
             checked if checked.words != 2 * self.state.len() => Err(saved::MISMATCHED),
@@ -204,7 +235,9 @@ pub struct Adapted<'a, T, const PAIRS: usize> {
     points: usize,
 }
 
-impl<'a, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: usize> Inducing<'a, P, PAIRS, OUTPUTS> {
+impl<'a, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: usize>
+    Inducing<'a, P, PAIRS, OUTPUTS>
+{
     /// What an [`Adaptive`] GP on these points has learned in `state`, for a reader that may not change it.
     #[inline(always)]
     pub fn adapted(self, state: &'a [Sum<T>]) -> Posterior<'a, P, Adapted<'a, T, PAIRS>, PAIRS, OUTPUTS> {
@@ -220,7 +253,10 @@ impl<'a, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
 
 impl<T: Float, const PAIRS: usize> Adapted<'_, T, PAIRS> {
     /// Each point's D, θ and row of U.
-    fn rows(&self, outputs: usize) -> impl DoubleEndedIterator<Item = (usize, T::Working, &[Sum<T>], &[Sum<T>])> {
+    fn rows(
+        &self,
+        outputs: usize,
+    ) -> impl DoubleEndedIterator<Item = (usize, T::Working, &[Sum<T>], &[Sum<T>])> {
         (0..self.points).filter_map(move |point| {
             let (later, all) = (self.points - point, adaptive_state(self.points, outputs));
             let (precision, rest) = self.rows.get(all - adaptive_state(later, outputs)..)?.split_first()?;
@@ -250,7 +286,8 @@ impl<T: Float, const PAIRS: usize> Adapted<'_, T, PAIRS> {
     fn backward(&self, outputs: usize, v: &mut [T]) {
         for (point, _, _, row) in self.rows(outputs).rev() {
             let Some([own, later @ ..]) = v.get_mut(point..) else { continue };
-            let terms = later.iter().zip(row).map(|(&later, entry)| T::Working::lift(later) * Lift::lift(entry[0]));
+            let terms =
+                later.iter().zip(row).map(|(&later, entry)| T::Working::lift(later) * Lift::lift(entry[0]));
             *own = terms.fold(T::Working::lift(*own), |left, term| left - term).float();
         }
     }
@@ -259,7 +296,11 @@ impl<T: Float, const PAIRS: usize> Adapted<'_, T, PAIRS> {
 impl<T: Float, const PAIRS: usize, const OUTPUTS: usize> Evidence<T, OUTPUTS> for Adapted<'_, T, PAIRS> {
     fn project(&self, v: &Solution<'_, T>) -> Option<([T::Working; OUTPUTS], Option<T::Working>)> {
         let mut features = [[T::ZERO; 2]; PAIRS];
-        features.as_flattened_mut().iter_mut().zip(v.values()).for_each(|(slot, value)| *slot = value.float());
+        features
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(v.values())
+            .for_each(|(slot, value)| *slot = value.float());
         let (sums, variance) = self.forward(features.as_flattened_mut());
         Some((sums, Some(variance)))
     }

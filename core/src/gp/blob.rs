@@ -81,7 +81,10 @@ pub(super) fn admit(is_whole: bool, is_this_version: bool, is_for_this_model: bo
 }
 
 /// The golden model's kernel and noise, with a unit's own means.
-struct OwnMeans<'a, P, T: Float, const D: usize, const OUTPUTS: usize>(&'a P, [Output<T, Linear<[T; D]>>; OUTPUTS]);
+struct OwnMeans<'a, P, T: Float, const D: usize, const OUTPUTS: usize>(
+    &'a P,
+    [Output<T, Linear<[T; D]>>; OUTPUTS],
+);
 
 impl<T, P, const D: usize, const OUTPUTS: usize> Prior<OUTPUTS> for OwnMeans<'_, P, T, D, OUTPUTS>
 where
@@ -202,7 +205,8 @@ impl<'a, T: Float, const PAIRS: usize> Unit<'a, T, PAIRS> {
         let factor =
             take(if self.flags & HAS_FACTOR == 0 { 0 } else { factor::len(factor::blocks(self.len)) })?;
         let (prior, factor) = (OwnMeans(&golden.prior, outputs), bytemuck::must_cast_slice(factor));
-        let mut answers = ask(&Posterior::from_parts(prior, self.len, points, factor, Weights::new(weights)))?;
+        let mut answers =
+            ask(&Posterior::from_parts(prior, self.len, points, factor, Weights::new(weights)))?;
         if self.flags & ON_TOP != 0 {
             for (mean, beneath) in answers.iter_mut().map(mean_of).zip(golden.mean_each(x)?) {
                 *mean = (*mean + beneath).finite()?;

@@ -25,7 +25,8 @@ impl<T: Float> Prediction<T> {
         let lead = goal.signed(self.mean - best);
         let z = (lead / self.latent_std).clip(T::of(-40.0), T::of(40.0));
         let (chance, density) = ((-z * T::of(FRAC_1_SQRT_2)).erfc(), (z * z * T::of(-0.5)).exp());
-        let gain = T::of(0.5) * (lead * chance + self.latent_std * density * T::of(FRAC_1_SQRT_2 * FRAC_2_SQRT_PI));
+        let gain =
+            T::of(0.5) * (lead * chance + self.latent_std * density * T::of(FRAC_1_SQRT_2 * FRAC_2_SQRT_PI));
         if gain > T::ZERO { gain } else { T::ZERO }
     }
 }
@@ -55,7 +56,8 @@ impl Goal {
                 best = Some((index, value));
             }
         }
-        best.map(|(index, _)| index).ok_or(Error::InvalidParameter { name: "candidates", range: Range::AtLeastOne })
+        best.map(|(index, _)| index)
+            .ok_or(Error::InvalidParameter { name: "candidates", range: Range::AtLeastOne })
     }
 }
 
@@ -137,7 +139,11 @@ impl<T: Float> Watch<T> {
             self.run = 0;
             return Verdict::Normal;
         }
-        self.run = if surprise < T::ZERO { self.run.min(0).saturating_sub(1) } else { self.run.max(0).saturating_add(1) };
+        self.run = if surprise < T::ZERO {
+            self.run.min(0).saturating_sub(1)
+        } else {
+            self.run.max(0).saturating_add(1)
+        };
         if self.run.unsigned_abs() < self.patience {
             return Verdict::Outlier;
         }
@@ -147,7 +153,12 @@ impl<T: Float> Watch<T> {
 
     /// Judges a reading by its most surprising output, and unless it is an outlier calls `learn` with whether the
     /// process has changed. If that fails, the reading does not count.
-    pub(super) fn screen(&mut self, expected: &[Prediction<T>], y: &[T], learn: impl FnOnce(bool) -> Result) -> Result<Verdict> {
+    pub(super) fn screen(
+        &mut self,
+        expected: &[Prediction<T>],
+        y: &[T],
+        learn: impl FnOnce(bool) -> Result,
+    ) -> Result<Verdict> {
         let most = expected.iter().zip(y).try_fold(T::ZERO, |most, (expected, &y)| {
             expected.surprise(y).map(|surprise| if surprise.abs() > most.abs() { surprise } else { most })
         })?;

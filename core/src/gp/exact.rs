@@ -6,7 +6,8 @@ use super::factor::{self, Entry, Removal, Solution};
 use super::posterior::Scratch;
 use super::storage::{Memory, Tally};
 use super::{
-    Output, Parts, Posterior, Prediction, Prior, Reading, Storage, Weights, WhenFull, Whitened, points, rounding,
+    Output, Parts, Posterior, Prediction, Prior, Reading, Storage, Weights, WhenFull, Whitened, points,
+    rounding,
 };
 use crate::field::Field;
 use crate::kernel::{Kernel, Point};
@@ -147,7 +148,9 @@ impl<T: Float, P: Prior<Float = T>, const PAIRS: usize> Gp<'_, P, PAIRS> {
     }
 }
 
-impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: usize> Gp<'s, P, PAIRS, OUTPUTS> {
+impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: usize>
+    Gp<'s, P, PAIRS, OUTPUTS>
+{
     /// For the host, whose sizes are known only at run time.
     #[doc(hidden)]
     #[inline(always)]
@@ -251,7 +254,9 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
         let (pivot, least) = (solved.unexplained, rounding::least_variance::<T>(solved.prior_variance));
         let reciprocal = pivot.if_less(least, || least, || pivot).sqrt().recip();
         let (mut whitened, mut surprise) = ([T::ZERO; OUTPUTS], T::Working::of(0.0));
-        for (((slot, y), mean), output) in whitened.iter_mut().zip(y).zip(solved.means).zip(self.prior.outputs()) {
+        for (((slot, y), mean), output) in
+            whitened.iter_mut().zip(y).zip(solved.means).zip(self.prior.outputs())
+        {
             let z = (T::Working::lift(y.finite()?) - mean) * reciprocal / Lift::lift(output.scale);
             (*slot, surprise) = (z.float(), surprise + z.square());
         }
@@ -262,7 +267,12 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
 
     /// The tally with this row in it, unless the row would break the factor or drown in rounding.
     #[inline(always)]
-    fn admit(&self, x: &[T], row: &Row<'_, P::Kernel, T, OUTPUTS>, usual_noise: T::Working) -> Result<Tally<T>> {
+    fn admit(
+        &self,
+        x: &[T],
+        row: &Row<'_, P::Kernel, T, OUTPUTS>,
+        usual_noise: T::Working,
+    ) -> Result<Tally<T>> {
         let (&Row { pivot, prior_variance: variance, surprise, .. }, tally) = (row, *self.memory.tally);
         let (zero, one, point) = (T::Working::of(0.0), T::Working::of(1.0), self.len());
         if pivot <= variance * Number::of(4.0 * T::EPSILON) {
@@ -285,7 +295,9 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
             && rounding::spares_mean::<T>(load, sharpness)
             && rounding::spares_input(self.prior.kernel(), (x, &row.point, variance), leeway);
         let strain = if self.when_full == WhenFull::Refuse { strain.float() } else { T::ZERO };
-        is_sound.then_some(Tally { sharpness: sharpness.float(), strain, ..tally }).ok_or(Error::Imprecise { point })
+        is_sound
+            .then_some(Tally { sharpness: sharpness.float(), strain, ..tally })
+            .ok_or(Error::Imprecise { point })
     }
 
     /// Writes a row after the last, and gives its index.

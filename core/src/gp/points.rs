@@ -132,7 +132,9 @@ where
             let count = left.min(most);
             in_lanes(kernel, query, points.split_off(..count * width).ok_or(Error::Full)?, count, &mut run);
             for (&k, weights) in run.filled().iter().zip(weights.split_off(..count).unwrap_or_default()) {
-                sums.iter_mut().zip(weights).for_each(|(sum, &weights)| *sum = *sum + Lanes(weights) * Lanes(k));
+                sums.iter_mut()
+                    .zip(weights)
+                    .for_each(|(sum, &weights)| *sum = *sum + Lanes(weights) * Lanes(k));
             }
             left -= count;
             if left == 0 || count == 0 {
@@ -168,11 +170,16 @@ fn in_lanes<K: Kernel<Input: Input<Item = T>>, T: Float>(
         });
     } else {
         let both = K::Shape::map(query, &mut Lanes::<T>::lift);
-        into.extend(points.chunks_exact(width), #[inline(always)] |pair| {
-            let mut pair = pair.iter();
-            let pair = K::Shape::map(query, &mut |_: T| Lanes(pair.next().copied().unwrap_or([T::ZERO; 2])));
-            kernel.pair::<Lanes<T>>(&both, &pair).0
-        });
+        into.extend(
+            points.chunks_exact(width),
+            #[inline(always)]
+            |pair| {
+                let mut pair = pair.iter();
+                let pair =
+                    K::Shape::map(query, &mut |_: T| Lanes(pair.next().copied().unwrap_or([T::ZERO; 2])));
+                kernel.pair::<Lanes<T>>(&both, &pair).0
+            },
+        );
     }
 }
 
@@ -187,13 +194,17 @@ fn one_by_one<K: Kernel<Input: Input<Item = T>>, T: Float, const OUTPUTS: usize>
 ) -> [T::Working; OUTPUTS] {
     let exponents = exponents_to_hold::<K, T>(query, formats);
     let in_format = |place: usize, word: T, to_units: fn(T, i32, i32) -> i32| match formats.group(place) {
-        Some(group) => T::Working::fixed(to_units(word, formats.exponents[group], exponents[group]), exponents[group]),
+        Some(group) => {
+            T::Working::fixed(to_units(word, formats.exponents[group], exponents[group]), exponents[group])
+        }
         None => Lift::lift(word),
     };
     let mut place = 0;
     let own = K::Shape::map(query, &mut |value: T| {
         place += 1;
-        in_format(place - 1, value, |value, _, to| Working::<f32>::units(Soft::unpack(f32::from_bits(integer(value) as u32)), to))
+        in_format(place - 1, value, |value, _, to| {
+            Working::<f32>::units(Soft::unpack(f32::from_bits(integer(value) as u32)), to)
+        })
     });
     let read = |place, word| in_format(place, word, |word, from, to| integer(word) >> (to - from).min(31));
     let (mut sums, mut floats, is_kept) = ([T::Working::of(0.0); OUTPUTS], [T::ZERO; 2], kept.has_room());
@@ -221,7 +232,8 @@ fn exponents_to_hold<K: Kernel, T: Float>(query: &Point<K, T>, formats: &Formats
     let (mut exponents, mut place) = (formats.exponents, 0);
     K::Shape::visit(query, |value: T| {
         if let Some(group) = formats.group(place) {
-            exponents[group] = exponents[group].max(Formats::exponent_for(f32::from_bits(integer(value) as u32)));
+            exponents[group] =
+                exponents[group].max(Formats::exponent_for(f32::from_bits(integer(value) as u32)));
         }
         place += 1;
     });

@@ -61,7 +61,8 @@ impl<T, const PAIRS: usize> Scratch<T, PAIRS> {
 }
 
 /// An input's means as far as any weights give them, its point, and such of its covariances as there was room for.
-type Evaluated<'v, K, T, const OUTPUTS: usize> = ([<T as Float>::Working; OUTPUTS], Point<K>, &'v mut [[T; 2]]);
+type Evaluated<'v, K, T, const OUTPUTS: usize> =
+    ([<T as Float>::Working; OUTPUTS], Point<K>, &'v mut [[T; 2]]);
 
 impl<'a, T, P, E, const PAIRS: usize, const OUTPUTS: usize> Posterior<'a, P, E, PAIRS, OUTPUTS>
 where
@@ -72,7 +73,13 @@ where
     /// For generated code. With an empty `factor` only the means can be asked for.
     #[doc(hidden)]
     #[inline(always)]
-    pub const fn from_parts(prior: P, len: usize, points: &'a Points<T>, factor: &'a [T::Entry], evidence: E) -> Self {
+    pub const fn from_parts(
+        prior: P,
+        len: usize,
+        points: &'a Points<T>,
+        factor: &'a [T::Entry],
+        evidence: E,
+    ) -> Self {
         Self { prior, len, points, factor, evidence }
     }
 
@@ -82,7 +89,11 @@ where
         let means = match self.evidence.weights() {
             Some(_) => {
                 let mut run = Scratch::<T, RUN>::new();
-                self.evaluate(&P::Input::collect(each(x)), if T::Working::IS_FLOAT { &mut run.0 } else { &mut [] })?.0
+                self.evaluate(
+                    &P::Input::collect(each(x)),
+                    if T::Working::IS_FLOAT { &mut run.0 } else { &mut [] },
+                )?
+                .0
             }
             None => self.solve(x.as_ref(), None, &mut Scratch::<T, PAIRS>::new())?.means,
         };
@@ -130,8 +141,11 @@ where
         let mut answers = [Prediction { mean: T::ZERO, std: T::ZERO, latent_std: T::ZERO }; OUTPUTS];
         for ((answer, mean), output) in answers.iter_mut().zip(means).zip(self.prior.outputs()) {
             let scaled = |std: T::Working| (T::Working::lift(output.scale) * std).float();
-            *answer =
-                Prediction { mean: mean.float().finite()?, std: scaled(std).finite()?, latent_std: scaled(latent_std) };
+            *answer = Prediction {
+                mean: mean.float().finite()?,
+                std: scaled(std).finite()?,
+                latent_std: scaled(latent_std),
+            };
         }
         Ok(answers)
     }
@@ -169,7 +183,11 @@ where
 
     /// Never inlined, so that the means and the full prediction share one copy of the kernel's code.
     #[inline(never)]
-    fn evaluate<'v>(&self, x: &Inputs<P::Kernel, T>, room: &'v mut [MaybeUninit<[T; 2]>]) -> Result<Evaluated<'v, P::Kernel, T, OUTPUTS>> {
+    fn evaluate<'v>(
+        &self,
+        x: &Inputs<P::Kernel, T>,
+        room: &'v mut [MaybeUninit<[T; 2]>],
+    ) -> Result<Evaluated<'v, P::Kernel, T, OUTPUTS>> {
         let (kernel, weights) = (self.prior.kernel(), self.evidence.weights());
         let point = stored_point(kernel, x.as_ref())?;
         let mut means = [T::Working::of(0.0); OUTPUTS];

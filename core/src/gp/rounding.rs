@@ -36,7 +36,8 @@ pub fn spares_input<T: Float, K: Kernel<Input: Input<Item = T>>>(
 ) -> bool {
     const BITS: f64 = 256.0;
     let allowed = T::Working::of((TOLERANCE * BITS) * (TOLERANCE * BITS)) * tightest;
-    let (allowed, point) = (allowed.if_less(variance, || allowed, || variance), K::Shape::map(point, &mut T::Working::lift));
+    let (allowed, point) =
+        (allowed.if_less(variance, || allowed, || variance), K::Shape::map(point, &mut T::Working::lift));
     let is_calm = |factor: T::Working| {
         let moved = kernel.point::<T::Working>(&K::Input::collect(x.iter().map(|&x| factor * Lift::lift(x))));
         moved.map_or(true, |moved| {

@@ -22,7 +22,9 @@ where
 
     /// The length of the scratch space that a draw at this many inputs needs.
     pub const fn sample_scratch(&self, inputs: usize) -> usize {
-        inputs.saturating_mul(Self::WIDTH + 2 * PAIRS + 2).saturating_add(inputs.saturating_mul(inputs + 1) / 2)
+        inputs
+            .saturating_mul(Self::WIDTH + 2 * PAIRS + 2)
+            .saturating_add(inputs.saturating_mul(inputs + 1) / 2)
     }
 
     /// Like [`sample`](Self::sample), for one of several outputs and from any source of `random` bits. The values
@@ -36,7 +38,8 @@ where
     ) -> Result<&'s [T]> {
         type Layout<K> = <K as Kernel>::Shape;
         let (count, kept) = (inputs.len(), Self::WIDTH + 2 * PAIRS);
-        let scale: T::Working = Lift::lift(self.prior.outputs().get(output).ok_or(Error::NO_SUCH_OUTPUT)?.scale);
+        let scale: T::Working =
+            Lift::lift(self.prior.outputs().get(output).ok_or(Error::NO_SUCH_OUTPUT)?.scale);
         let scratch = scratch.get_mut(..self.sample_scratch(count)).ok_or(Error::Full)?;
         let (draws, rest) = scratch.split_at_mut_checked(count).ok_or(Error::Full)?;
         let (normals, rows) = rest.split_at_mut_checked(count).ok_or(Error::Full)?;
@@ -46,7 +49,8 @@ where
 
         // Each row holds an input's point, its L⁻¹k, and its row of the factor of the inputs' covariance, with a
         // reciprocal on the diagonal.
-        let rounding = T::Working::of(4.0 * T::EPSILON) * Lift::lift(T::count(count + factor::blocks(self.len)));
+        let rounding =
+            T::Working::of(4.0 * T::EPSILON) * Lift::lift(T::count(count + factor::blocks(self.len)));
         let mut used = 0;
         for (index, (x, draw)) in inputs.zip(&mut *draws).enumerate() {
             let (mut earlier, rest) = rows.split_at_mut_checked(used).ok_or(Error::Full)?;
@@ -55,7 +59,10 @@ where
 
             let mut solved = Scratch::<T, PAIRS>::new();
             let query = self.solve(x.borrow().as_ref(), None, &mut solved)?;
-            let (point, v) = (Layout::<P::Kernel>::map::<T, T::Working>(&query.point, &mut Lift::lift), query.v.into_floats());
+            let (point, v) = (
+                Layout::<P::Kernel>::map::<T, T::Working>(&query.point, &mut Lift::lift),
+                query.v.into_floats(),
+            );
             let mut slots = row.split_off_mut(..kept).ok_or(Error::Full)?.iter_mut();
             let mut keep = |value: T| slots.next().into_iter().for_each(|slot| *slot = value);
             Layout::<P::Kernel>::visit(&query.point, &mut keep);
@@ -64,7 +71,8 @@ where
             for column in 0..index {
                 let mut other = earlier.split_off_mut(..kept + column + 1).ok_or(Error::Full)?.iter();
                 let mut next = |_: T| Lift::lift(other.next().copied().unwrap_or(T::ZERO));
-                let prior: T::Working = self.prior.kernel().pair(&point, &Layout::<P::Kernel>::map(&query.point, &mut next));
+                let prior: T::Working =
+                    self.prior.kernel().pair(&point, &Layout::<P::Kernel>::map(&query.point, &mut next));
                 let (other_v, other_row) = other.as_slice().split_at_checked(2 * PAIRS).ok_or(Error::Full)?;
                 let (&reciprocal, other_row) = other_row.split_last().ok_or(Error::Full)?;
                 let entry = (prior - dot(v, other_v) - dot(row, other_row)) * Lift::lift(reciprocal);
@@ -77,7 +85,9 @@ where
             *reciprocal = crate::number::recip_or_zero(pivot).float();
             let own: T::Working = Lift::lift(normals.get(index).copied().unwrap_or(T::ZERO));
             let departure = dot(entries, normals) + pivot * own + dot(v, errors.as_flattened());
-            *draw = (*query.means.get(output).ok_or(Error::NO_SUCH_OUTPUT)? + scale * departure).float().finite()?;
+            *draw = (*query.means.get(output).ok_or(Error::NO_SUCH_OUTPUT)? + scale * departure)
+                .float()
+                .finite()?;
         }
         Ok(draws)
     }
@@ -88,7 +98,13 @@ impl<T: Float, P: Prior<Float = T>, E: Evidence<T, 1>, const PAIRS: usize> Poste
     /// gives a draw from the prior.
     ///
     /// Fails with [`Error::Full`] if `scratch` is shorter than [`sample_scratch`](Self::sample_scratch).
-    pub fn sample(&self, inputs: &[P::Input], rng: &mut impl Rng, scratch: &mut [T], values: &mut [T]) -> Result {
+    pub fn sample(
+        &self,
+        inputs: &[P::Input],
+        rng: &mut impl Rng,
+        scratch: &mut [T],
+        values: &mut [T],
+    ) -> Result {
         Range::MatchingLength.require("values", values.len() == inputs.len())?;
         let draws = self.draw(0, inputs.iter(), || rng.next_u32(), scratch)?;
         values.iter_mut().zip(draws).for_each(|(value, draw)| *value = *draw);
@@ -96,14 +112,22 @@ impl<T: Float, P: Prior<Float = T>, E: Evidence<T, 1>, const PAIRS: usize> Poste
     }
 
     /// Thompson sampling: the place of the best candidate under one [`sample`](Self::sample).
-    pub fn thompson(&self, candidates: &[P::Input], goal: Goal, rng: &mut impl Rng, scratch: &mut [T]) -> Result<usize> {
+    pub fn thompson(
+        &self,
+        candidates: &[P::Input],
+        goal: Goal,
+        rng: &mut impl Rng,
+        scratch: &mut [T],
+    ) -> Result<usize> {
         goal.best(self.draw(0, candidates.iter(), || rng.next_u32(), scratch)?.iter().copied().map(Ok))
     }
 }
 
 #[inline(never)]
 fn dot<T: Float>(a: &[T], b: &[T]) -> T::Working {
-    a.iter().zip(b).fold(Number::of(0.0), |sum: T::Working, (&a, &b)| sum.accumulate(Lift::lift(a), Lift::lift(b)))
+    a.iter()
+        .zip(b)
+        .fold(Number::of(0.0), |sum: T::Working, (&a, &b)| sum.accumulate(Lift::lift(a), Lift::lift(b)))
 }
 
 /// A standard normal number, by inverting a uniform one of 23 bits that is never 0 or 1.

@@ -31,7 +31,10 @@ pub(super) struct Form([u32; 2]);
 
 impl Form {
     pub fn new<T>(kind: Kind, fingerprint: u32, inputs: usize, outputs: usize) -> Self {
-        Self([fingerprint, u32::from_le_bytes([kind as u8, size_of::<T>() as u8, inputs as u8, outputs as u8])])
+        Self([
+            fingerprint,
+            u32::from_le_bytes([kind as u8, size_of::<T>() as u8, inputs as u8, outputs as u8]),
+        ])
     }
 }
 
@@ -46,7 +49,10 @@ impl<'a> Saved<'a> {
     pub(super) fn new<T: Float>(Form([fingerprint, shape]): Form, stamp: u64, words: &'a [T]) -> Self {
         let body = bytemuck::must_cast_slice(words);
         let size = (HEADER_BYTES + body.len()) as u32;
-        Self { header: [MAGIC, 0, VERSION, size, fingerprint, shape, stamp as u32, (stamp >> 32) as u32], body }
+        Self {
+            header: [MAGIC, 0, VERSION, size, fingerprint, shape, stamp as u32, (stamp >> 32) as u32],
+            body,
+        }
     }
 
     /// The number of bytes.

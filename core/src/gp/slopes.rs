@@ -3,12 +3,12 @@
 use super::points::load;
 use super::posterior::{Scratch, Solved};
 use super::{Evidence, Posterior, Prediction, Prior, factor};
+use crate::Result;
 use crate::field::Field;
 use crate::kernel::{Kernel, Point};
 use crate::mean::Mean;
 use crate::number::{Dual, Float, Lift, Number, Working, recip_or_zero};
 use crate::vector::Shape;
-use crate::Result;
 
 /// A prediction with its gradients, in the output's units for each unit of an input. At a kink, such as a reading
 /// under a Matérn-1/2, a slope is the average of its two sides.
@@ -40,9 +40,12 @@ where
         let Solved { point, v, variance, means, .. } = self.solve(x, None, &mut scratch)?;
         let deviations = self.deviations(x, variance)?;
         let flat = [T::ZERO; D];
-        let mut answers = self
-            .predictions(means, deviations)?
-            .map(|prediction| Slopes { prediction, mean: flat, std: flat, latent_std: flat });
+        let mut answers = self.predictions(means, deviations)?.map(|prediction| Slopes {
+            prediction,
+            mean: flat,
+            std: flat,
+            latent_std: flat,
+        });
 
         // The mean is k·weights and the variance is k(x, x) − k·shares, so only k is left to differentiate.
         let shares = v.into_floats();
@@ -59,18 +62,24 @@ where
             let (query, noise) = self.sloped_point(&point, [along(1.0), along(-1.0)])?;
             let zero = T::Working::of(0.0);
             let (mut sums, mut explained) = ([zero; OUTPUTS], zero);
-            for (row, (&share, weights)) in shares.iter().zip(weights.iter().flat_map(|pair| [pair; 2])).enumerate().take(self.len) {
+            for (row, (&share, weights)) in
+                shares.iter().zip(weights.iter().flat_map(|pair| [pair; 2])).enumerate().take(self.len)
+            {
                 let stored = load::<P::Kernel, T>(&point, self.points, &E::FORMATS, row);
                 let stored = <P::Kernel as Kernel>::Shape::map(&stored, &mut Sloped::<T>::constant);
                 let slope = self.prior.kernel().pair::<Sloped<T>>(&query, &stored).slope;
                 explained = explained + slope * Lift::lift(share);
-                sums.iter_mut().zip(weights).for_each(|(sum, pair)| *sum = *sum + slope * Lift::lift(pair[row % 2]));
+                sums.iter_mut()
+                    .zip(weights)
+                    .for_each(|(sum, pair)| *sum = *sum + slope * Lift::lift(pair[row % 2]));
             }
-            let half_variance = self.prior.kernel().diagonal::<Sloped<T>>(&query).slope * Number::of(0.5) - explained;
+            let half_variance =
+                self.prior.kernel().diagonal::<Sloped<T>>(&query).slope * Number::of(0.5) - explained;
             let std = (half_variance + noise.value * noise.slope) * recip_or_zero(deviations[0]);
             let latent_std = half_variance * recip_or_zero(deviations[1]);
             for ((answer, sum), output) in answers.iter_mut().zip(sums).zip(self.prior.outputs()) {
-                let (scale, trend): (T::Working, Sloped<T>) = (Lift::lift(output.scale), output.mean.at(&along(1.0)));
+                let (scale, trend): (T::Working, Sloped<T>) =
+                    (Lift::lift(output.scale), output.mean.at(&along(1.0)));
                 answer.mean[input] = (trend.slope + scale * sum).float().finite()?;
                 answer.std[input] = (scale * std).float().finite()?;
                 answer.latent_std[input] = (scale * latent_std).float().finite()?;
@@ -90,9 +99,8 @@ where
         let mut noise = Sloped::<T>::of(0.0);
         for (x, share) in sides.iter().zip([0.5, -0.5].map(T::Working::of)) {
             let one_sided = self.prior.kernel().point::<Sloped<T>>(x)?;
-            query = Layout::<P::Kernel>::zip(&query, &one_sided, &mut |sum: Sloped<T>, side: Sloped<T>| Dual {
-                slope: sum.slope + share * side.slope,
-                ..sum
+            query = Layout::<P::Kernel>::zip(&query, &one_sided, &mut |sum: Sloped<T>, side: Sloped<T>| {
+                Dual { slope: sum.slope + share * side.slope, ..sum }
             });
             let side: Sloped<T> = self.prior.noise().at(x)?;
             let value = if share > Number::of(0.0) { side.value } else { noise.value };
@@ -109,7 +117,10 @@ where
     E: Evidence<T, OUTPUTS>,
 {
     /// Writes the weights of k, for evidence that holds those of L⁻¹k.
-    pub(super) fn solve_weights<'w>(&self, into: &'w mut [[[T; 2]; OUTPUTS]; PAIRS]) -> &'w [[[T; 2]; OUTPUTS]] {
+    pub(super) fn solve_weights<'w>(
+        &self,
+        into: &'w mut [[[T; 2]; OUTPUTS]; PAIRS],
+    ) -> &'w [[[T; 2]; OUTPUTS]] {
         for output in 0..OUTPUTS {
             let mut weights = [[T::ZERO; 2]; PAIRS];
             let used = weights.as_flattened_mut().get_mut(..4 * factor::blocks(self.len)).unwrap_or_default();

@@ -23,7 +23,15 @@ pub struct Reading<'a, T> {
 /// It is built in a `const` and is all zeros, so a `static` of it lands in `.bss` and takes no flash. It holds
 /// only numbers, so C can own it, and no contents make a call unsafe.
 #[repr(C)]
-pub struct Storage<T: Float, const PAIRS: usize, const WORDS: usize, const N: usize, const D: usize, const WIDTH: usize, const OUTPUTS: usize = 1> {
+pub struct Storage<
+    T: Float,
+    const PAIRS: usize,
+    const WORDS: usize,
+    const N: usize,
+    const D: usize,
+    const WIDTH: usize,
+    const OUTPUTS: usize = 1,
+> {
     tally: Tally<T>,
     words: [T; WORDS],
 }
@@ -100,7 +108,8 @@ impl<'s, T: Float, const OUTPUTS: usize> Memory<'s, T, OUTPUTS> {
     /// Shares out [`Sizes::words`] words.
     #[inline(always)]
     pub fn new(sizes: Sizes, tally: &'s mut Tally<T>, mut words: &'s mut [T]) -> Self {
-        let [readings, points, whitened] = sizes.parts().map(|count| words.split_off_mut(..count).unwrap_or_default());
+        let [readings, points, whitened] =
+            sizes.parts().map(|count| words.split_off_mut(..count).unwrap_or_default());
         let (points, whitened) = (points.as_chunks_mut().0, whitened.as_chunks_mut().0);
         Self { sizes, tally, readings, points, whitened, factor: bytemuck::must_cast_slice_mut(words) }
     }
@@ -119,8 +128,15 @@ pub(super) fn posterior<'a, P: Prior<OUTPUTS>, const PAIRS: usize, const OUTPUTS
     Posterior::from_parts(prior, whitened.len(), points, factor, Whitened(whitened))
 }
 
-impl<T: Float, const PAIRS: usize, const WORDS: usize, const N: usize, const D: usize, const WIDTH: usize, const OUTPUTS: usize>
-    Storage<T, PAIRS, WORDS, N, D, WIDTH, OUTPUTS>
+impl<
+    T: Float,
+    const PAIRS: usize,
+    const WORDS: usize,
+    const N: usize,
+    const D: usize,
+    const WIDTH: usize,
+    const OUTPUTS: usize,
+> Storage<T, PAIRS, WORDS, N, D, WIDTH, OUTPUTS>
 {
     const SIZES: Sizes = Sizes { capacity: N, inputs: D, outputs: OUTPUTS, width: WIDTH };
 
@@ -144,7 +160,8 @@ impl<T: Float, const PAIRS: usize, const WORDS: usize, const N: usize, const D: 
         prior: P,
     ) -> Posterior<'_, P, Whitened<'_, T, OUTPUTS>, PAIRS, OUTPUTS> {
         let mut words = &self.words[..];
-        let [_, points, whitened] = Self::SIZES.parts().map(|count| words.split_off(..count).unwrap_or_default());
+        let [_, points, whitened] =
+            Self::SIZES.parts().map(|count| words.split_off(..count).unwrap_or_default());
         let factor = bytemuck::must_cast_slice(words);
         posterior(prior, self.tally.len as usize, points.as_chunks().0, whitened.as_chunks().0, factor)
     }

@@ -23,7 +23,9 @@ pub enum WhenFull {
     DropLeastInformative,
 }
 
-impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: usize> Gp<'_, P, PAIRS, OUTPUTS> {
+impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: usize>
+    Gp<'_, P, PAIRS, OUTPUTS>
+{
     /// The GP, with this way of taking a reading once it is full. It starts as [`WhenFull::Refuse`].
     #[must_use]
     #[inline(always)]
@@ -43,7 +45,12 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
     }
 
     /// Learns from a reading unless the `watch` finds it an outlier. After a change, it starts again from this one.
-    pub fn observe_watched(&mut self, watch: &mut Watch<T>, x: &P::Input, y: &[T; OUTPUTS]) -> Result<Verdict> {
+    pub fn observe_watched(
+        &mut self,
+        watch: &mut Watch<T>,
+        x: &P::Input,
+        y: &[T; OUTPUTS],
+    ) -> Result<Verdict> {
         watch.screen(&self.posterior().predict_each(x)?, y, |has_changed| {
             let before = *self.memory.tally;
             if has_changed {
@@ -58,8 +65,12 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
     pub fn least_informative(&self) -> Option<usize> {
         let rows = self.readings().zip(factor::reciprocal_diagonal::<T>(self.memory.factor));
         // With no noise at all, the variance alone decides.
-        let redundancy = rows.map(|(reading, reciprocal)| (T::Working::of(1e-18) + Lift::lift(reading.noise)) * reciprocal);
-        redundancy.enumerate().reduce(|most, next| if next.1 > most.1 { next } else { most }).map(|(index, _)| index)
+        let redundancy = rows
+            .map(|(reading, reciprocal)| (T::Working::of(1e-18) + Lift::lift(reading.noise)) * reciprocal);
+        redundancy
+            .enumerate()
+            .reduce(|most, next| if next.1 > most.1 { next } else { most })
+            .map(|(index, _)| index)
     }
 
     /// Forgets reading number `index`, counted from the oldest, in O(n²).
@@ -73,13 +84,18 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
     }
 
     fn count_strain(&mut self) {
-        let rows = factor::reciprocal_diagonal::<T>(self.memory.factor).zip(&*self.memory.whitened).take(self.len());
+        let rows =
+            factor::reciprocal_diagonal::<T>(self.memory.factor).zip(&*self.memory.whitened).take(self.len());
         let terms = rows.flat_map(|(reciprocal, whitened)| whitened.map(|z| reciprocal * Lift::lift(z)));
         self.memory.tally.strain = terms.fold(T::Working::of(0.0), |sum, term| sum + term.square()).float();
     }
 
     /// Moves all that follows a reading up by one, which leaves the last row stale. `like` is any point.
-    pub(super) fn start_removal(&mut self, gone: usize, like: &Point<P::Kernel>) -> Removal<T, PAIRS, OUTPUTS> {
+    pub(super) fn start_removal(
+        &mut self,
+        gone: usize,
+        like: &Point<P::Kernel>,
+    ) -> Removal<T, PAIRS, OUTPUTS> {
         let (len, width) = (self.len(), <P::Kernel as Kernel>::Shape::width::<T>(like));
         let (size, points) = (self.memory.sizes.reading(), self.memory.points.as_flattened_mut());
         for row in gone + 1..len {
@@ -103,7 +119,8 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
                 && prior.noise().is_constant_along(input)
                 && prior.outputs().iter().all(|output| output.mean.is_constant_along(input))
         };
-        if let Some(input) = each(by).enumerate().position(|(input, by)| by != T::ZERO && !is_uniform(input)) {
+        if let Some(input) = each(by).enumerate().position(|(input, by)| by != T::ZERO && !is_uniform(input))
+        {
             return Err(Error::DependsOnPosition { input });
         }
         for reading in self.readings() {
@@ -143,8 +160,14 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
     /// buffer from an offset in the saved bytes.
     ///
     /// It reads everything twice, and first only checks it, so bytes that are refused change nothing.
-    pub fn restore<E>(&mut self, fingerprint: u32, mut read: impl FnMut(usize, &mut [u8]) -> core::result::Result<(), E>) -> Result<u64> {
-        let checked = saved::check::<T>(self.memory.sizes.form::<T>(fingerprint), &mut |offset, into| read(offset, into).is_ok())?;
+    pub fn restore<E>(
+        &mut self,
+        fingerprint: u32,
+        mut read: impl FnMut(usize, &mut [u8]) -> core::result::Result<(), E>,
+    ) -> Result<u64> {
+        let checked = saved::check::<T>(self.memory.sizes.form::<T>(fingerprint), &mut |offset, into| {
+            read(offset, into).is_ok()
+        })?;
         let readings = self.memory.readings.get_mut(..checked.words).ok_or(saved::MISMATCHED)?;
         self.memory.tally.len = 0;
         let stamp = checked.load(readings, &mut |offset, into| read(offset, into).is_ok())?;

@@ -145,7 +145,10 @@ pub(crate) fn working_input<X: Input<Item = T>, T: Float>(x: &[T]) -> X::With<T:
 
 /// A [`finite_point`] as a GP stores it, worked out in the numbers that the chip computes in.
 #[inline(always)]
-pub(crate) fn stored_point<K: Kernel<Input: Input<Item = T>>, T: Float>(kernel: &K, x: &[T]) -> Result<Point<K>> {
+pub(crate) fn stored_point<K: Kernel<Input: Input<Item = T>>, T: Float>(
+    kernel: &K,
+    x: &[T],
+) -> Result<Point<K>> {
     if T::Working::IS_FLOAT {
         return finite_point(kernel, x);
     }

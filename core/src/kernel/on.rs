@@ -35,7 +35,9 @@ impl<X: Input, K: Kernel<Input: Input<Item = X::Item>>, I: Vector<Item = usize>>
     type Shape = K::Shape;
 
     fn is_stationary_along(&self, input: usize) -> bool {
-        each(&self.inputs).enumerate().all(|(own, index)| index != input || self.kernel.is_stationary_along(own))
+        each(&self.inputs)
+            .enumerate()
+            .all(|(own, index)| index != input || self.kernel.is_stationary_along(own))
     }
 
     #[inline(always)]

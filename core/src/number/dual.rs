@@ -78,7 +78,10 @@ impl<N: Number + PartialOrd> Number for Dual<N> {
     #[inline(always)]
     fn abs(self) -> Self {
         let (zero, Self { value, slope }) = (N::of(0.0), self);
-        Self { value: value.abs(), slope: value.if_less(zero, || -slope, || zero.if_less(value, || slope, || zero)) }
+        Self {
+            value: value.abs(),
+            slope: value.if_less(zero, || -slope, || zero.if_less(value, || slope, || zero)),
+        }
     }
 
     #[inline(always)]
@@ -154,7 +157,9 @@ impl<T: Float, N: Working<T>> Lift<T> for Dual<N> {
     /// A closure takes only floats, so its slope is a central difference. The step suits inputs of size 1 or more.
     fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E] {
         let size = |of: fn(&Self) -> N, least: f64| {
-            x.iter().map(|x| of(x).abs()).fold(N::of(least), |most, next| if most < next { next } else { most })
+            x.iter()
+                .map(|x| of(x).abs())
+                .fold(N::of(least), |most, next| if most < next { next } else { most })
         };
         let reach = size(|x| if x.slope == N::of(0.0) { x.slope } else { x.value }, 1.0);
         let step = N::of(T::EPSILON).sqrt() * N::of(8.0) * reach / size(|x| x.slope, 1e-18);

@@ -87,8 +87,17 @@ const fn narrowed<const N: usize>(wide: [f64; N]) -> [f32; N] {
 }
 
 /// log₂(1 + z)/z − 1, for 1 + z between √½ and √2.
-pub const LOG2_SERIES: [f64; 9] = [0.442_695_02, -0.721_347_33, 0.480_910_63, -0.360_703_68, 0.287_916_24,
-        -0.238_944_8, 0.215_715_59, -0.207_269_88, 0.125_837_2];
+pub const LOG2_SERIES: [f64; 9] = [
+    0.442_695_02,
+    -0.721_347_33,
+    0.480_910_63,
+    -0.360_703_68,
+    0.287_916_24,
+    -0.238_944_8,
+    0.215_715_59,
+    -0.207_269_88,
+    0.125_837_2,
+];
 
 /// log₂ x, within 3 ulp. Anything below the least normal number gives −126, and infinity gives 128.
 #[inline]
@@ -129,7 +138,8 @@ pub fn cos_turns(x: f32) -> f32 {
 }
 
 /// (2/π) asin(√z)/√z, for z up to ¼.
-pub const ARCSINE_SERIES: [f64; 6] = [0.636_619_75, 0.106_104_1, 0.047_710_624, 0.029_002_93, 0.015_166_785, 0.027_177_498];
+pub const ARCSINE_SERIES: [f64; 6] =
+    [0.636_619_75, 0.106_104_1, 0.047_710_624, 0.029_002_93, 0.015_166_785, 0.027_177_498];
 /// √2 times the same, in 2z.
 const FAR: [f64; 6] = {
     let [c0, c1, c2, c3, c4, c5] = ARCSINE_SERIES;

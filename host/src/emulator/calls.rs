@@ -28,7 +28,14 @@ pub fn encode(export: &Export, calls: &[Call], painted: usize) -> Vec<u8> {
     let (width, values) = (if doubles { 8 } else { 4 }, if export.options().mean_only { 1 } else { 3 });
     let (inputs, outputs) = (export.origins().len(), export.model().outputs().len());
     let call_bytes = 8 + width * (inputs + outputs + 1);
-    let sizes = [calls.len(), export.state_bytes(), width * inputs, width * outputs, call_bytes, width * values * outputs];
+    let sizes = [
+        calls.len(),
+        export.state_bytes(),
+        width * inputs,
+        width * outputs,
+        call_bytes,
+        width * values * outputs,
+    ];
     let mut bytes: Vec<u8> = sizes.into_iter().flat_map(|size| (size as u32).to_le_bytes()).collect();
     for (index, call) in calls.iter().enumerate() {
         let (kind, numbers) = match call {
@@ -41,7 +48,11 @@ pub fn encode(export: &Export, calls: &[Call], painted: usize) -> Vec<u8> {
         let end = bytes.len() + call_bytes;
         bytes.extend([kind, paint.into(), 0, 0, 0, 0, 0, 0]);
         for &number in numbers {
-            if doubles { bytes.extend(number.to_le_bytes()) } else { bytes.extend((number as f32).to_le_bytes()) }
+            if doubles {
+                bytes.extend(number.to_le_bytes())
+            } else {
+                bytes.extend((number as f32).to_le_bytes())
+            }
         }
         bytes.resize(end, 0);
     }
@@ -54,12 +65,19 @@ pub fn decode(export: &Export, line: &str) -> Option<Reply> {
     let (status, leaving) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok());
     let bytes: Vec<u8> = serde_json::from_str(fields.next()?).ok()?;
     let values: Vec<f64> = match export.precision() {
-        Precision::DoubleInterface => bytes.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect(),
+        Precision::DoubleInterface => {
+            bytes.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect()
+        }
         _ => bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes).into()).collect(),
     };
     let predictions = match export.options().mean_only {
         true => values.iter().map(|&mean| Prediction { mean, std: f64::NAN, latent_std: f64::NAN }).collect(),
-        false => values.as_chunks().0.iter().map(|&[mean, std, latent_std]| Prediction { mean, std, latent_std }).collect(),
+        false => values
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[mean, std, latent_std]| Prediction { mean, std, latent_std })
+            .collect(),
     };
     Some(Reply { status, leaving, predictions })
 }

@@ -147,7 +147,11 @@ pub fn read(trace: &mut dyn BufRead, chip: Chip, entries: &[u64]) -> Option<Vec<
         let own = &own[if entry == entries[0] { 0 } else { own.len().saturating_sub(METERED_READINGS) }..];
         let mean = |which: usize| own.iter().map(|call| call[which]).sum::<u64>() / own.len() as u64;
         let most = own.iter().map(|call| call[1]).max()?;
-        Some(Cost { instructions: mean(0), cycles: mean(1), worst_cycles: (most as f64 * UNSEEN_PATHS).ceil() as u64 })
+        Some(Cost {
+            instructions: mean(0),
+            cycles: mean(1),
+            worst_cycles: (most as f64 * UNSEEN_PATHS).ceil() as u64,
+        })
     };
     entries.iter().map(cost).collect()
 }

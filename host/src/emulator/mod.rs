@@ -93,7 +93,8 @@ fn link(export: &Export, object: &[u8]) -> Result<(Firmware, Vec<u64>)> {
         b"#![no_std]\n#[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }",
     )?;
     project.write("memory.x", memory_map(options.chip).as_bytes())?;
-    let (learns, is_window) = (options.learning.is_some(), matches!(options.learning, Some(Learning::Window { .. })));
+    let (learns, is_window) =
+        (options.learning.is_some(), matches!(options.learning, Some(Learning::Window { .. })));
     let of_state = |function: &str, is_there: bool| match is_there {
         true => format!("{}_state_{function}", options.name),
         false => "absent".into(),
@@ -111,7 +112,8 @@ fn link(export: &Export, object: &[u8]) -> Result<(Firmware, Vec<u64>)> {
     project.build("runner.rs", &["--bin=runner", "--features=runner"], &arguments)?;
     let elf = project.read(&format!("target/{}/debug/runner", options.chip.target(options.float_abi).0))?;
     let address = |(_, name): &(_, String)| {
-        let address = object::File::parse(&*elf).ok().and_then(|file| Some(file.symbol_by_name(name)?.address() & !1));
+        let address =
+            object::File::parse(&*elf).ok().and_then(|file| Some(file.symbol_by_name(name)?.address() & !1));
         address.ok_or_else(|| Error::Tool(format!("the firmware has no `{name}`")))
     };
     let addresses = functions[..1 + usize::from(learns)].iter().map(address).collect::<Result<_>>()?;
@@ -141,7 +143,12 @@ pub fn run(export: &Export, queries: &Rows, timeout: Duration) -> Result<Run> {
 }
 
 /// Like [`run`], after a model that learns has taken these `readings` on the chip. The host fits afresh to the same.
-pub fn run_after(export: &Export, readings: Option<&Dataset>, queries: &Rows, timeout: Duration) -> Result<Run> {
+pub fn run_after(
+    export: &Export,
+    readings: Option<&Dataset>,
+    queries: &Rows,
+    timeout: Duration,
+) -> Result<Run> {
     const PAINTED_CALLS: usize = 64;
     let (model, mean_only) = (export.model(), export.options().mean_only);
     qemu::check_installed()?;
@@ -152,7 +159,8 @@ pub fn run_after(export: &Export, readings: Option<&Dataset>, queries: &Rows, ti
     };
     // A query that the host refuses is reported before the long wait.
     answers_of(&model.posterior)?;
-    let (stream, rows, object) = (Stream::new(export, readings)?, full_rows(model, queries)?, export.compile()?);
+    let (stream, rows, object) =
+        (Stream::new(export, readings)?, full_rows(model, queries)?, export.compile()?);
     let (firmware, entries) = link(export, &object.bytes)?;
 
     let asked = rows.iter().map(|row| Call::Predict(stream.passed(row)));
@@ -160,32 +168,50 @@ pub fn run_after(export: &Export, readings: Option<&Dataset>, queries: &Rows, ti
     let log = firmware.run(&calls::encode(export, &calls, PAINTED_CALLS), timeout)?;
     let mut replies: Vec<Reply> = log.iter().filter_map(|line| calls::decode(export, line)).collect();
     if replies.len() != calls.len() {
-        return Err(Error::Firmware(format!("the firmware answered {} of {} calls", replies.len(), calls.len())));
+        return Err(Error::Firmware(format!(
+            "the firmware answered {} of {} calls",
+            replies.len(),
+            calls.len()
+        )));
     }
     let chip = replies.split_off(stream.calls.len());
     let (host, refused) = stream.outcome(export, readings, &replies)?;
 
     let range = |input: &crate::model::Input| {
-        let later = readings.and_then(|readings| readings.inputs().column(&input.name).ok()).unwrap_or_default();
-        let (low, high) = later.iter().fold((input.low, input.high), |(low, high), &x| (low.min(x), high.max(x)));
+        let later =
+            readings.and_then(|readings| readings.inputs().column(&input.name).ok()).unwrap_or_default();
+        let (low, high) =
+            later.iter().fold((input.low, input.high), |(low, high), &x| (low.min(x), high.max(x)));
         2.0 * low - high..=2.0 * high - low
     };
     let ranges: Vec<_> = model.inputs().iter().map(range).collect();
-    let compare = |(row, (Reply { status, predictions: chip, .. }, host)): (usize, (Reply, Vec<Prediction<f64>>))| {
-        let error = chip.iter().zip(&host).map(|(chip, host)| disagreement(chip, host, mean_only)).fold(0.0, f64::max);
-        let promised = rows[row].iter().zip(&ranges).all(|(x, range)| range.contains(x));
-        match status {
-            0.. => Ok(Compared { chip, host, outside: status == 1, error, promised }),
-            _ => Err(Error::Firmware(format!(
-                "the chip refused a query, with status {status}: {}",
-                at_query(row, kriglet::Error::NonFinite)
-            ))),
-        }
-    };
+    let compare =
+        |(row, (Reply { status, predictions: chip, .. }, host)): (usize, (Reply, Vec<Prediction<f64>>))| {
+            let error = chip
+                .iter()
+                .zip(&host)
+                .map(|(chip, host)| disagreement(chip, host, mean_only))
+                .fold(0.0, f64::max);
+            let promised = rows[row].iter().zip(&ranges).all(|(x, range)| range.contains(x));
+            match status {
+                0.. => Ok(Compared { chip, host, outside: status == 1, error, promised }),
+                _ => Err(Error::Firmware(format!(
+                    "the chip refused a query, with status {status}: {}",
+                    at_query(row, kriglet::Error::NonFinite)
+                ))),
+            }
+        };
     let answers = chip.into_iter().zip(answers_of(&host)?).enumerate().map(compare).collect::<Result<_>>()?;
     let stack_bytes = log.iter().find_map(|line| line.strip_prefix("stack ")?.parse().ok()).unwrap_or(0);
     let costs = firmware.meter(&calls::encode(export, &metered_calls(export)?, 0), &entries, timeout)?;
-    Ok(Run { answers, footprint: object.footprint, stack_bytes, cost: costs[0], reading_cost: costs.get(1).copied(), refused })
+    Ok(Run {
+        answers,
+        footprint: object.footprint,
+        stack_bytes,
+        cost: costs[0],
+        reading_cost: costs.get(1).copied(),
+        refused,
+    })
 }
 
 /// Varied queries, after enough of the model's own readings to fill any window and then move it on.

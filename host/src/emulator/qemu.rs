@@ -37,7 +37,8 @@ fn board(chip: Chip) -> &'static [&'static str] {
 
 /// The `memory.x` of the board on which a chip is emulated.
 pub fn memory_map(chip: Chip) -> String {
-    let (flash, ram, size) = if chip == Chip::M33 { (0x1000_0000, 0x3800_0000, "2M") } else { (0, 0x2000_0000, "4M") };
+    let (flash, ram, size) =
+        if chip == Chip::M33 { (0x1000_0000, 0x3800_0000, "2M") } else { (0, 0x2000_0000, "4M") };
     format!(
         "MEMORY {{\n  FLASH : ORIGIN = {flash:#x}, LENGTH = 4M\n  RAM : ORIGIN = {ram:#x}, LENGTH = {size}\n}}\n"
     )

@@ -21,10 +21,15 @@ impl Stream {
     /// A window that can shift its origin follows its inputs, as firmware would with its clock.
     pub fn new(export: &Export, readings: Option<&Dataset>) -> Result<Self> {
         let (model, learning) = (export.model(), export.options().learning);
-        let mut stream = Self { calls: learning.iter().map(|_| Call::Init).collect(), origins: export.origins().to_vec() };
+        let mut stream =
+            Self { calls: learning.iter().map(|_| Call::Init).collect(), origins: export.origins().to_vec() };
         let Some(readings) = readings else { return Ok(stream) };
         let can_shift = match learning {
-            None => return Err(Error::Input("readings need a model that learns: give --window N or --adapt".into())),
+            None => {
+                return Err(Error::Input(
+                    "readings need a model that learns: give --window N or --adapt".into(),
+                ));
+            }
             Some(learning) => matches!(learning, Learning::Window { .. }) && model.is_stationary(),
         };
         let targets = model.outputs().iter().map(|output| readings.targets().column(&output.name));
@@ -33,10 +38,17 @@ impl Stream {
         for (index, row) in full_rows(model, readings.inputs())?.into_iter().enumerate() {
             let drift = |((x, input), declared): ((f64, &crate::model::Input), &f64)| {
                 let drift = x - (input.low.midpoint(input.high) - declared);
-                let is_far = input.high > input.low && drift.abs() > SPANS_BEFORE_SHIFT * (input.high - input.low);
+                let is_far =
+                    input.high > input.low && drift.abs() > SPANS_BEFORE_SHIFT * (input.high - input.low);
                 if can_shift && is_far { export.precision().carried(drift) } else { 0.0 }
             };
-            let by: Vec<f64> = stream.passed(&row).into_iter().zip(model.inputs()).zip(export.origins()).map(drift).collect();
+            let by: Vec<f64> = stream
+                .passed(&row)
+                .into_iter()
+                .zip(model.inputs())
+                .zip(export.origins())
+                .map(drift)
+                .collect();
             if by.iter().any(|&by| by != 0.0) {
                 crate::trace::add_into(&mut stream.origins, &by);
                 stream.calls.push(Call::Shift(by));
@@ -53,7 +65,12 @@ impl Stream {
     }
 
     /// The host's own posterior of the readings that the chip took and kept, and the rows that it refused.
-    pub fn outcome(&self, export: &Export, readings: Option<&Dataset>, replies: &[Reply]) -> Result<(Posterior, Vec<usize>)> {
+    pub fn outcome(
+        &self,
+        export: &Export,
+        readings: Option<&Dataset>,
+        replies: &[Reply],
+    ) -> Result<(Posterior, Vec<usize>)> {
         let is_window = matches!(export.options().learning, Some(Learning::Window { .. }));
         let first = if is_window { export.model().points() } else { 0 };
         let (mut held, mut refused, mut row) = ((0..first).collect::<Vec<_>>(), Vec::new(), 0);
@@ -64,12 +81,15 @@ impl Stream {
                     leaving.map(|leaving| held.remove(leaving));
                     held.push(first + row);
                 }
-                _ if status < 0 => return Err(Error::Firmware(format!("the chip failed at {call:?}, with status {status}"))),
+                _ if status < 0 => {
+                    return Err(Error::Firmware(format!("the chip failed at {call:?}, with status {status}")));
+                }
                 _ => {}
             }
             row += usize::from(matches!(call, Call::Observe(_)));
         }
-        let posterior = readings.map_or_else(|| Ok(export.model().posterior.clone()), |readings| export.after(readings, &held))?;
+        let posterior = readings
+            .map_or_else(|| Ok(export.model().posterior.clone()), |readings| export.after(readings, &held))?;
         Ok((posterior, refused))
     }
 }

@@ -100,8 +100,11 @@ impl Probes {
     pub fn again(&self, count: usize, host: &Posterior, output: usize) -> Result<Self> {
         // An odd stride meets each kind of probe.
         let some: Vec<&Probe> = self.list.iter().step_by((self.list.len() / count) | 1).collect();
-        let rows = Rows::new(&host.prior.frame.columns, &some.iter().map(|probe| &probe.row).collect::<Vec<_>>())?;
-        let probe = |(probe, host): (&Probe, kriglet::Result<Vec<_>>)| Some(Probe { host: vec![host.ok()?[output]], ..probe.clone() });
+        let rows =
+            Rows::new(&host.prior.frame.columns, &some.iter().map(|probe| &probe.row).collect::<Vec<_>>())?;
+        let probe = |(probe, host): (&Probe, kriglet::Result<Vec<_>>)| {
+            Some(Probe { host: vec![host.ok()?[output]], ..probe.clone() })
+        };
         Ok(Self { list: some.into_iter().zip(host.reference(&rows)?).filter_map(probe).collect() })
     }
 

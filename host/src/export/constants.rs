@@ -18,7 +18,8 @@ fn lines(lines: impl IntoIterator<Item = String>) -> String {
 
 /// The statics of a layout's points and its factor, and its weights.
 fn basis<T: Float>(layout: &Layout, prefix: &str) -> (String, Vec<[T; 2]>) {
-    let Arrays { points, weights, factor } = layout.arrays::<T>().expect("a layout that agrees has its arrays");
+    let Arrays { points, weights, factor } =
+        layout.arrays::<T>().expect("a layout that agrees has its arrays");
     let statics = format!(
         "// Two points to a line, with what the kernel keeps about them.
 static {prefix}POINTS: [[{float}; 2]; {}] = {};
@@ -86,13 +87,15 @@ pub fn state<T: Float>(export: &Export, learning: Learning) -> String {
     match (learning, &layout.adapted) {
         (Learning::Window { drop, .. }, _) => {
             let readings = export.model.readings();
-            let Batch { y, noise, .. } = Batch::new(&readings, &layout.prior.frame).expect("they are the model's own");
+            let Batch { y, noise, .. } =
+                Batch::new(&readings, &layout.prior.frame).expect("they are the model's own");
             let reading = |row: usize| {
                 let x: Vec<f64> = readings.inputs().columns().iter().map(|column| column[row]).collect();
                 let y: Vec<T> = y.row(row).iter().map(|&y| T::of(layout.precision.carried(y))).collect();
                 format!("{:?}", (layout.input::<T>(&x).0, y, noise.as_ref().map(|noise| T::of(noise[row]))))
             };
-            let shift: Vec<String> = layout.centres().map(|(column, _)| format!("by[{column}].into()")).collect();
+            let shift: Vec<String> =
+                layout.centres().map(|(column, _)| format!("by[{column}].into()")).collect();
             values.extend([
                 ("width", layout.prior.width.to_string()),
                 ("when_full", format!("{:?}", drop.when_full())),

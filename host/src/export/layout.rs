@@ -125,11 +125,7 @@ impl Layout {
         let weights = in_pairs(self.prior.outputs, &|row, output| {
             if row < x.nrows() { T::of(weights[(row, output)]) } else { T::ZERO }
         });
-        points
-            .iter()
-            .chain(&weights)
-            .flatten()
-            .try_for_each(|value| value.finite().map(drop))?;
+        points.iter().chain(&weights).flatten().try_for_each(|value| value.finite().map(drop))?;
         Ok(Arrays { points, weights, factor: packed })
     }
 
@@ -146,7 +142,10 @@ impl Layout {
 
     /// The prior of one output, for the core's own code to run on.
     pub fn replayed<T: Float>(&self, output: usize) -> ReplayedPrior<'_, T> {
-        ReplayedPrior([Output { mean: Replay::of_output(&self.prior, output), scale: T::of(self.spec.outputs[output].1) }])
+        ReplayedPrior([Output {
+            mean: Replay::of_output(&self.prior, output),
+            scale: T::of(self.spec.outputs[output].1),
+        }])
     }
 
     /// Runs the core's own prediction code on the host, in the layout's inner type. The answers are not yet
@@ -167,7 +166,13 @@ impl Layout {
             let x = self.input::<T>(row);
             let answer = |(output, weights): (usize, &Vec<[[T; 2]; 1]>)| {
                 let (prior, weights) = (self.replayed(output), Weights::<T>::new(weights));
-                let posterior = Posterior::<_, _, PAIRS>::from_parts(prior, self.basis.x.nrows(), &points, &factor, weights);
+                let posterior = Posterior::<_, _, PAIRS>::from_parts(
+                    prior,
+                    self.basis.x.nrows(),
+                    &points,
+                    &factor,
+                    weights,
+                );
                 Ok(widened(match self.mean_only {
                     true => Prediction { mean: posterior.mean(&x)?, std: T::ZERO, latent_std: T::ZERO },
                     false => posterior.predict(&x)?,

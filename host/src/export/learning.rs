@@ -57,7 +57,9 @@ impl Learning {
     pub(super) fn start(self, model: &Model) -> Result<Option<Model>> {
         let refuse = |reason: &str| Err(Error::Export(reason.into()));
         match self {
-            _ if model.is_on_top() => refuse("a unit on top of a golden model cannot keep learning; fit it without --on-top"),
+            _ if model.is_on_top() => {
+                refuse("a unit on top of a golden model cannot keep learning; fit it without --on-top")
+            }
             Self::Window { size: 0, .. } => refuse("a window must hold at least one reading"),
             Self::Window { size, .. } => {
                 limits::WINDOW.check(size)?;
@@ -83,13 +85,21 @@ impl Learning {
                 (with_float!(layout, T => window::<T>(&layout, &batch, probes, size, drop))?, None)
             }
             Self::Adapt { forgetting } => {
-                let batch = batch.select(&(batch.len().saturating_sub(REHEARSED)..batch.len()).collect::<Vec<_>>());
-                let jitters = if layout.precision == Precision::Single { &JITTERS[..] } else { &[gp::JITTER] };
+                let batch =
+                    batch.select(&(batch.len().saturating_sub(REHEARSED)..batch.len()).collect::<Vec<_>>());
+                let jitters =
+                    if layout.precision == Precision::Single { &JITTERS[..] } else { &[gp::JITTER] };
                 jitters.iter().find_map(|&jitter| {
-                    let layout = Layout { adapted: Some(Information::new(&model.posterior, jitter).ok()?), ..layout.clone() };
+                    let layout = Layout {
+                        adapted: Some(Information::new(&model.posterior, jitter).ok()?),
+                        ..layout.clone()
+                    };
                     let after = layout.after_adapting(model, &batch, forgetting).ok()?;
                     let stages = [(batch.select(&[]), &model.posterior), (batch.clone(), &after)];
-                    Some((with_float!(layout, T => adapt::<T>(&layout, &stages, probes, forgetting))?, layout.adapted))
+                    Some((
+                        with_float!(layout, T => adapt::<T>(&layout, &stages, probes, forgetting))?,
+                        layout.adapted,
+                    ))
                 })?
             }
         };
@@ -121,7 +131,10 @@ impl Layout {
     /// The inducing points with their own factor, in place of the posterior.
     pub(super) fn inducing(&self, adapted: &Information) -> Self {
         let weights = Mat::zeros(adapted.x.nrows(), self.prior.outputs);
-        Self { basis: gp::Inducing { x: adapted.x.clone(), weights, factor: adapted.factor.clone() }, ..self.clone() }
+        Self {
+            basis: gp::Inducing { x: adapted.x.clone(), weights, factor: adapted.factor.clone() },
+            ..self.clone()
+        }
     }
 
     /// The host's batch posterior, from the model's own readings and these.
@@ -129,8 +142,7 @@ impl Layout {
         // What forgetting leaves of the prior depends on the chip's own factor.
         let own = self.adapted.clone().filter(|_| forgetting < 1.0);
         let mut information = own.map_or_else(|| Information::new(&model.posterior, gp::JITTER), Ok)?;
-        let (forgetting, period) =
-            with_float!(self, T => (T::of(forgetting).into(), top_up_period(T::of(forgetting), model.points())));
+        let (forgetting, period) = with_float!(self, T => (T::of(forgetting).into(), top_up_period(T::of(forgetting), model.points())));
         information.absorb(&self.prior, batch, forgetting, period)?;
         information.posterior(&self.prior)
     }
@@ -163,7 +175,13 @@ impl Layout {
 }
 
 /// Fills a window, turns it over once, and then has the sensor stick at its last reading.
-fn window<T: Float>(layout: &Layout, batch: &Batch, probes: &Probes, size: usize, drop: Leaving) -> Option<f64> {
+fn window<T: Float>(
+    layout: &Layout,
+    batch: &Batch,
+    probes: &Probes,
+    size: usize,
+    drop: Leaving,
+) -> Option<f64> {
     const PAIRS: usize = factor::pairs(limits::WINDOW.most);
     let count = batch.len();
     let has_noise = layout.prior.points(&[], batch.x.as_ref()).noise().iter().all(|&noise| noise > 0.0);
@@ -171,8 +189,11 @@ fn window<T: Float>(layout: &Layout, batch: &Batch, probes: &Probes, size: usize
     let of_output = |output: usize| {
         let (sizes, mut tally, mut held) = (layout.window(size, 1), Tally::EMPTY, Vec::new());
         let mut words = vec![T::ZERO; sizes.words()];
-        let mut gp = Gp::<_, PAIRS>::from_parts(layout.replayed::<T>(output), Memory::new(sizes, &mut tally, &mut words))
-            .when_full(drop.when_full());
+        let mut gp = Gp::<_, PAIRS>::from_parts(
+            layout.replayed::<T>(output),
+            Memory::new(sizes, &mut tally, &mut words),
+        )
+        .when_full(drop.when_full());
         // With no noise a repeated input is refused, as it should be.
         stages.iter().take(if has_noise { 3 } else { 1 }).try_fold(0.0, |worst: f64, rows: &Vec<usize>| {
             let mut next = rows.iter();
@@ -189,14 +210,29 @@ fn window<T: Float>(layout: &Layout, batch: &Batch, probes: &Probes, size: usize
 }
 
 /// Absorbs each stage's readings, and compares the result with that stage's posterior.
-fn adapt<T: Float>(layout: &Layout, stages: &[(Batch, &Posterior)], probes: &Probes, forgetting: f64) -> Option<f64> {
+fn adapt<T: Float>(
+    layout: &Layout,
+    stages: &[(Batch, &Posterior)],
+    probes: &Probes,
+    forgetting: f64,
+) -> Option<f64> {
     const PAIRS: usize = factor::pairs(limits::ADAPTED_POINTS.most);
     let adapted = layout.adapted.as_ref()?;
     let Arrays { points, factor, .. } = layout.inducing(adapted).arrays::<T>().ok()?;
     let of_output = |output: usize| {
-        let mut state: Vec<[T; 2]> =
-            adapted.state(output..output + 1).ok()?.into_iter().map(|value| [T::of(value), T::ZERO]).collect();
-        let basis = Inducing::<_, PAIRS>::from_parts(layout.replayed::<T>(output), adapted.x.nrows(), &points, &factor, ());
+        let mut state: Vec<[T; 2]> = adapted
+            .state(output..output + 1)
+            .ok()?
+            .into_iter()
+            .map(|value| [T::of(value), T::ZERO])
+            .collect();
+        let basis = Inducing::<_, PAIRS>::from_parts(
+            layout.replayed::<T>(output),
+            adapted.x.nrows(),
+            &points,
+            &factor,
+            (),
+        );
         let mut gp = Adaptive::new(basis, T::of(forgetting), &mut state).ok()?;
         stages.iter().try_fold(0.0, |worst: f64, (batch, host)| {
             layout.feed(batch, output, |x, y, noise| gp.observe_each(x, y, noise))?;
@@ -212,9 +248,13 @@ impl super::Export<'_> {
         let (layout, model) = (&self.layout, self.model());
         let batch = Batch::new(readings, &layout.prior.frame)?;
         match self.options.learning {
-            Some(Learning::Adapt { forgetting }) => layout.after_adapting(model, &batch.select(held), forgetting),
+            Some(Learning::Adapt { forgetting }) => {
+                layout.after_adapting(model, &batch.select(held), forgetting)
+            }
             _ => {
-                let window = Batch::new(&model.readings(), &layout.prior.frame)?.joined(&batch, &layout.prior).select(held);
+                let window = Batch::new(&model.readings(), &layout.prior.frame)?
+                    .joined(&batch, &layout.prior)
+                    .select(held);
                 Ok(Posterior::exact(&layout.prior, &[], &window, None)?.0)
             }
         }

@@ -51,7 +51,13 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { name: "model".into(), chip: Chip::default(), float_abi: FloatAbi::default(), mean_only: false, learning: None }
+        Self {
+            name: "model".into(),
+            chip: Chip::default(),
+            float_abi: FloatAbi::default(),
+            mean_only: false,
+            learning: None,
+        }
     }
 }
 
@@ -188,7 +194,11 @@ impl<'a> Export<'a> {
                     .into(),
             );
         }
-        notes.extend(self.remedy().describe(self.points(), self.model.points()).filter(|_| self.options.learning.is_none()));
+        notes.extend(
+            self.remedy()
+                .describe(self.points(), self.model.points())
+                .filter(|_| self.options.learning.is_none()),
+        );
         let declared = self.model.inputs().iter().zip(self.origins()).filter(|&(_, &origin)| origin != 0.0);
         notes.extend(declared.map(|(input, origin)| {
             format!("pass `{}` less its origin {origin}, as a float cannot hold it whole", input.name)
@@ -229,7 +239,9 @@ impl<'a> Export<'a> {
 /// Also gives its error against the host. This needs no compiler.
 pub fn blob(unit: &Model, options: Options, label: &str) -> Result<(File, f64)> {
     if options.learning.is_some() {
-        return Err(Error::Export("a blob cannot keep learning; export the unit as Rust or C for that".into()));
+        return Err(Error::Export(
+            "a blob cannot keep learning; export the unit as Rust or C for that".into(),
+        ));
     }
     let name = format!("{}.blob", options.name);
     let (bytes, error) =

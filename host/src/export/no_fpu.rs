@@ -62,7 +62,10 @@ impl Lift<Self> for NoFpu {
         parameter
     }
 
-    fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[Self; D]) -> [Self; E]) -> [Self; E] {
+    fn call<const D: usize, const E: usize>(
+        x: [Self; D],
+        function: impl Fn(&[Self; D]) -> [Self; E],
+    ) -> [Self; E] {
         function(&x)
     }
 }

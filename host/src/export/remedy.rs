@@ -53,8 +53,10 @@ pub fn cheapest(model: &Model, &Options { mean_only, chip, learning, .. }: &Opti
     let in_precision = |precision| move |layout: Layout| Layout { precision, ..layout };
     let once = || std::iter::once(plain.clone());
     // A model that goes on learning needs the whole of its prior.
-    let without_trend =
-        trend_shares(&plain).into_iter().filter(|_| learning.is_none()).filter_map(|share| take_trend_out(&plain, share).ok());
+    let without_trend = trend_shares(&plain)
+        .into_iter()
+        .filter(|_| learning.is_none())
+        .filter_map(|share| take_trend_out(&plain, share).ok());
     let single = once()
         .chain(without_trend)
         .flat_map(with_calmer_weights)

@@ -138,7 +138,10 @@ fn interface(export: &Export) -> String {
         _ => format!("x[{column}]{widen} - {}", with_float!(layout, T => literal::<T>(centre))),
     }));
     let place = |column| layout.centres().position(|(used, _)| used == column);
-    let uncentred = list((0..model.inputs().len()).map(|column| place(column).map_or("0.0".into(), |used| format!("used[{used}]"))));
+    let uncentred = list(
+        (0..model.inputs().len())
+            .map(|column| place(column).map_or("0.0".into(), |used| format!("used[{used}]"))),
+    );
     let (each, first) = if outputs == 1 { ("T", "[0]") } else { ("[T; OUTPUTS]", "") };
     let narrow = if io == inner { "Ok(value)" } else { "(value as f32).finite()" };
     let checks: String = layout

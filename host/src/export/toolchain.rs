@@ -145,7 +145,8 @@ impl Project {
 
 /// Compiles a model to one object, in which only the C functions are global.
 pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
-    let (options, precision, module, entries) = (export.options(), export.precision(), export.rust(), export.entries());
+    let (options, precision, module, entries) =
+        (export.options(), export.precision(), export.rust(), export.entries());
     let project = Project::open(options.chip, options.float_abi)?;
     project.write("model.rs", module.as_bytes())?;
     project.write("lib.rs", bindings.as_bytes())?;

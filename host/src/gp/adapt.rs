@@ -25,10 +25,16 @@ pub struct Information {
 
 impl Prior {
     /// The factor L of the inducing points' covariance, and its inverse.
-    pub fn inducing_factor(&self, theta: &[f64], points: &super::Points, jitter: f64) -> Result<(Mat<f64>, Mat<f64>)> {
+    pub fn inducing_factor(
+        &self,
+        theta: &[f64],
+        points: &super::Points,
+        jitter: f64,
+    ) -> Result<(Mat<f64>, Mat<f64>)> {
         let mut gram = Mat::zeros(points.len(), points.len());
         self.lower_gram(theta, points, gram.as_mut());
-        (0..points.len()).for_each(|i| gram[(i, i)] = gram[(i, i)] * (1.0 + jitter) + f64::MIN_POSITIVE.sqrt());
+        (0..points.len())
+            .for_each(|i| gram[(i, i)] = gram[(i, i)] * (1.0 + jitter) + f64::MIN_POSITIVE.sqrt());
         factor_and_inverse(gram)
     }
 }
@@ -76,16 +82,21 @@ impl Information {
             let points = prior.points(&[], batch.x.subrows(start, count)).checked()?;
             let features = product(prior.cross(&[], &points, &inducing).as_ref(), self.inverse.transpose());
             let noise = batch.noise.as_ref().map_or(points.noise(), |noise| &noise[start..]);
-            let weights: Vec<f64> = (0..count).map(|row| forgetting.powi((count - 1 - row) as i32) / noise[row].powi(2)).collect();
-            let weighted = Mat::from_fn(features.ncols(), count, |point, row| weights[row] * features[(row, point)]);
-            let (residuals, left) = (points.residuals(batch.y.subrows(start, count)), forgetting.powi(count as i32));
+            let weights: Vec<f64> = (0..count)
+                .map(|row| forgetting.powi((count - 1 - row) as i32) / noise[row].powi(2))
+                .collect();
+            let weighted =
+                Mat::from_fn(features.ncols(), count, |point, row| weights[row] * features[(row, point)]);
+            let (residuals, left) =
+                (points.residuals(batch.y.subrows(start, count)), forgetting.powi(count as i32));
             self.information = &self.information * left + product(weighted.as_ref(), features.as_ref());
             self.pull = &self.pull * left + product(weighted.as_ref(), residuals.as_ref());
         }
         let top_up = 1.0 - forgetting.powi(period as i32);
         for (point, precision) in self.prior_precision.iter_mut().enumerate() {
             let is_its_turn = |step: usize| f64::from(step % period == point % period);
-            *precision = (0..batch.len()).fold(*precision, |left, step| forgetting * left + top_up * is_its_turn(step));
+            *precision = (0..batch.len())
+                .fold(*precision, |left, step| forgetting * left + top_up * is_its_turn(step));
         }
         Ok(())
     }
@@ -101,7 +112,8 @@ impl Information {
 
     pub fn posterior(&self, prior: &Prior) -> Result<Posterior> {
         let [root, inverse, whitened] = self.solved()?;
-        let weights = product(self.inverse.transpose(), product(inverse.transpose(), whitened.as_ref()).as_ref());
+        let weights =
+            product(self.inverse.transpose(), product(inverse.transpose(), whitened.as_ref()).as_ref());
         let basis = Inducing { x: self.x.clone(), weights, factor: self.factor.clone() };
         Ok(Posterior::compressed(prior, &[], basis)?.with_precision(root))
     }

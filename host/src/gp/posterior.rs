@@ -38,11 +38,14 @@ impl Batch {
 
     /// These readings and then `later`. If only some have a noise of their own, the others get the prior's.
     pub fn joined(&self, later: &Self, prior: &Prior) -> Self {
-        let noise_of = |batch: &Self| batch.noise.clone().unwrap_or_else(|| prior.points(&[], batch.x.as_ref()).noise().to_vec());
+        let noise_of = |batch: &Self| {
+            batch.noise.clone().unwrap_or_else(|| prior.points(&[], batch.x.as_ref()).noise().to_vec())
+        };
         Self {
             x: faer::concat![[self.x], [later.x]],
             y: faer::concat![[self.y], [later.y]],
-            noise: (self.noise.is_some() || later.noise.is_some()).then(|| [noise_of(self), noise_of(later)].concat()),
+            noise: (self.noise.is_some() || later.noise.is_some())
+                .then(|| [noise_of(self), noise_of(later)].concat()),
         }
     }
 
@@ -143,7 +146,11 @@ impl Posterior {
         let Conditioned { weights, log_likelihood, jitter, .. } =
             prior.condition(theta, &points, batch, jitter, &mut factor)?;
         let basis = Inducing { x: batch.x.clone(), weights, factor };
-        Ok((Self { prior: prior.clone(), theta: theta.to_vec(), points, basis, precision: None }, log_likelihood, jitter))
+        Ok((
+            Self { prior: prior.clone(), theta: theta.to_vec(), points, basis, precision: None },
+            log_likelihood,
+            jitter,
+        ))
     }
 
     pub fn compressed(prior: &Prior, theta: &[f64], basis: Inducing) -> Result<Self> {
@@ -177,7 +184,10 @@ impl Posterior {
             let mut latent = queries.variance().to_vec();
             let mut add_squares = |sign: f64, solved: &Mat<f64>| {
                 for column in 0..solved.ncols() {
-                    latent.iter_mut().zip(solved.col_as_slice(column)).for_each(|(latent, v)| *latent += sign * v * v);
+                    latent
+                        .iter_mut()
+                        .zip(solved.col_as_slice(column))
+                        .for_each(|(latent, v)| *latent += sign * v * v);
                 }
             };
             add_squares(-1.0, &solved);

@@ -2,11 +2,11 @@
 
 use std::marker::PhantomData;
 
-use kriglet::{Output, Result};
 use kriglet::field::Field;
 use kriglet::kernel::Kernel;
 use kriglet::mean::Mean;
 use kriglet::number::{Float, Lift};
+use kriglet::{Output, Result};
 
 use super::Prior;
 use crate::catalogue::List;

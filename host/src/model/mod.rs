@@ -70,14 +70,18 @@ impl Model {
         };
         let output =
             |(name, (mean, scale)): (&String, (Expr, f64))| Output { name: name.clone(), mean, scale };
-        let kept = inducing
-            .as_ref()
-            .map(|_| {
-                // The last rows are what a window starts from.
-                let last = data.inputs.len().saturating_sub(limits::WINDOW.most);
-                let sample = fit::subset_with_extremes(&data.inputs, KEPT_READINGS, options.seed);
-                data.select(&sample.into_iter().filter(|&row| row < last).chain(last..data.inputs.len()).collect::<Vec<_>>())
-            });
+        let kept = inducing.as_ref().map(|_| {
+            // The last rows are what a window starts from.
+            let last = data.inputs.len().saturating_sub(limits::WINDOW.most);
+            let sample = fit::subset_with_extremes(&data.inputs, KEPT_READINGS, options.seed);
+            data.select(
+                &sample
+                    .into_iter()
+                    .filter(|&row| row < last)
+                    .chain(last..data.inputs.len())
+                    .collect::<Vec<_>>(),
+            )
+        });
         let contents = Contents {
             inputs: data.inputs.names().iter().zip(data.inputs.columns()).enumerate().map(input).collect(),
             outputs: data.targets.names().iter().zip(spec.outputs).map(output).collect(),

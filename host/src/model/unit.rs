@@ -62,7 +62,10 @@ impl Model {
 
     /// Reads further readings from a table, with their own noise if it has the model's column for that.
     pub fn more_readings(&self, table: &Table) -> Result<Dataset> {
-        self.unit_readings(table, self.noise_column().filter(|name| crate::table::find(table.names(), name).is_ok()))
+        self.unit_readings(
+            table,
+            self.noise_column().filter(|name| crate::table::find(table.names(), name).is_ok()),
+        )
     }
 
     /// Whether this is a unit whose readings correct its golden model's curve.

@@ -88,7 +88,8 @@ fn released() -> (Vec<u8>, u32) {
 
 fn ask(bytes: &[u8], fingerprint: u32) -> kriglet::Result<(Vec<u8>, f32, f32)> {
     let (kernel, outputs) = (Rbf::new([1.0f32])?, [Output { mean: mean::Zero, scale: 1.0 }]);
-    let golden = Posterior::<_, _, _, 0>::from_parts((&kernel, &0.5f32), &outputs, 0, &[], &[], &[]);
+    let golden =
+        Posterior::<_, _, 0>::from_parts(kriglet::Parts { kernel, noise: 0.5f32, outputs }, 0, &[], &[], ());
     let unit = Unit::<f32, 32>::open(bytes, fingerprint)?;
     let [answer] = unit.predict_each(&golden, &[1.0])?;
     Ok((unit.label().to_vec(), answer.mean, answer.std))

@@ -6,7 +6,7 @@ use kriglet_host::table::{Dataset, Rows};
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::support::{
-    Folder, assert_mentions, fit, measured, predict, repository, rows, synthetic, with_kernel,
+    Folder, assert_mentions, fit, measured, predict, repository, rows, synthetic, transformed, with_kernel,
 };
 
 pub const M4F: &str = "-mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi=hard";
@@ -88,7 +88,7 @@ fn two_models_link_into_one_firmware_under_each_float_abi() {
                 .map(|symbol| symbol.name().unwrap())
                 .collect();
             assert!(
-                defined.len() == 6 && defined.iter().all(|symbol| symbol.starts_with(name)),
+                defined.len() == 10 && defined.iter().all(|symbol| symbol.starts_with(name)),
                 "{defined:?}"
             );
         }
@@ -174,4 +174,67 @@ fn the_self_test_catches_damaged_flash() {
     let sign = (constants.file_range().unwrap().0 + weights.address() - constants.address() + 3) as usize;
     elf[sign] ^= 0x80;
     Firmware::new(elf, Chip::M4F).run(&[], TIMEOUT).unwrap();
+}
+
+#[test]
+#[ignore = "needs QEMU and arm-none-eabi-gcc"]
+fn c_firmware_learns_decides_and_survives_a_power_loss() {
+    const PREAMBLE: &str = r#"
+        #include <string.h>
+        #include "model.h"
+        static model_state state, reborn;
+        static model_watch watch = {4, 2, 0};
+        static model_prediction a, b;
+        static model_gradients slopes;
+        static unsigned char flash[MODEL_SAVED_MAX_BYTES];
+        static uint64_t stamp;
+        static uint32_t bits = 1;
+        static float x[] = {0.5f, 9}, scratch[MODEL_SCRATCH(3)];
+        static const float grid[] = {0.1f, 9, 0.5f, 9, 0.9f, 9};
+        static const model_candidates highest = {grid, 3, MODEL_HIGHEST, 0}, lowest = {grid, 3, MODEL_LOWEST, 0};
+        static uint32_t random_bits(void *bits) { return *(uint32_t *)bits = *(uint32_t *)bits * 1664525 + 1013904223; }
+        static int read_flash(void *flash, size_t offset, void *into, size_t size) {
+            return offset + size > MODEL_SAVED_MAX_BYTES || !memcpy(into, (char *)flash + offset, size);
+        }
+        static size_t save(void) {
+            size_t size = 0, count;
+            while ((count = model_state_save(&state, 77, size, flash + size, 24))) size += count;
+            return size;
+        }"#;
+    let shared = [
+        "model_slopes(x, &slopes) == 0 && fabsf(slopes.mean[0] - 3) < 0.5f && slopes.mean[1] == 0",
+        "model_choose(&lowest, MODEL_BOUND, 2) == 0 && model_thompson(&highest, random_bits, &bits, scratch) == 2",
+        "model_state_init(&state) == 0 && model_state_predict(&state, x, &a) == 0 && fabsf(a.mean - 1.5f) < 0.1f",
+        "model_surprise(&a, a.mean + 2 * a.std) > 1.99f && isinf(model_surprise(&a, NAN))",
+        "model_state_slopes(&state, x, &slopes) == 0 && slopes.prediction.mean == a.mean && fabsf(slopes.mean[0] - 3) < 0.5f",
+        "model_state_choose(&state, &highest, MODEL_IMPROVEMENT, 1.5f) == 2 && model_state_choose(&state, &highest, 5, 0) == -1",
+        "model_state_thompson(&state, &lowest, random_bits, &bits, scratch) == 0",
+        "(reborn = state, model_state_observe(&state, x, (float[]){NAN}, 0)) == -1 && model_state_observe(&state, x, (float[]){1e20f}, 0) < 0",
+        "model_state_observe(0, x, x, 0) == -1 && !memcmp(&state, &reborn, sizeof state)",
+        "model_state_observe_watched(&state, &watch, x, (float[]){4}) == MODEL_OUTLIER && !memcmp(&state, &reborn, sizeof state)",
+        "model_state_observe_watched(&state, &watch, x, (float[]){4}) == MODEL_CHANGED",
+        "model_state_observe(&state, x, (float[]){0}, (float[]){100}) == 0 && model_state_predict(&state, x, &a) == 0 && fabsf(a.mean - 4) < 0.1f",
+        "save() > 32 && memset(&reborn, 0xFF, sizeof reborn) && model_state_restore(&reborn, read_flash, flash, &stamp) == 0 && stamp == 77",
+        "(flash[40] ^= 1, model_state_restore(&reborn, read_flash, flash, 0)) == -6",
+        "model_state_predict(&reborn, x, &b) == 0 && fabsf(b.mean - a.mean) < 1e-5f && fabsf(b.std - a.std) < 1e-5f",
+    ];
+    let window = [
+        "model_state_shift_origin(&state, (float[]){0.25f, 0}) == 0 && (x[0] = 0.25f, model_state_predict(&state, x, &b)) == 0 && fabsf(b.mean - a.mean) < 1e-4f",
+        "model_state_leaving(&state) == -1 && model_state_remove(&state, 2) == -1 && model_state_remove(&state, 0) == 0",
+        "model_state_predict(&state, x, &b) == 0 && b.std > 1",
+    ];
+    let (folder, data) = (Folder::new(), synthetic(60, 2, 1, |x| (3.0 * x[0], 0.05)));
+    folder.write_table("data.csv", &transformed(&data, |input, x| if input == 1 { 9.0 } else { x }, |y| y));
+    folder.run(
+        "kriglet fit data.csv -o model.json --points 6 --noise 0.05 --kernel fixed(4)*matern52(fixed(1))",
+    );
+    for (options, own, chip, flags) in
+        [("--window 30 --chip m0", &window[..], Chip::M0, M0), ("--adapt", &[], Chip::M4F, M4F)]
+    {
+        folder.run(&format!("kriglet export model.json --lang c -o . {options}"));
+        let checks: Vec<String> = shared.iter().chain(own).map(|check| check.to_string()).collect();
+        Firmware::new(link(folder.write("main.c", program(PREAMBLE, &checks)), flags, "libmodel.a"), chip)
+            .run(&[], TIMEOUT)
+            .unwrap();
+    }
 }

@@ -1,6 +1,7 @@
 //! The GPs against nalgebra's dense solve, and samples against the covariance.
 
 use kriglet::kernel::{Constant, Gibbs, Linear, base};
+use kriglet::number::Float;
 use kriglet::{Gp, Kernel, Prediction, field};
 use kriglet_host::export::disagreement;
 use nalgebra::{DMatrix, DVector};
@@ -11,19 +12,33 @@ use crate::support::{dataset, fixed, predict, rows, seeded};
 
 const EXPRESSION: &str = "2 * gibbs(quadratic(0.5, 0.3, [0, 1]), matern32) + linear(0.2, 0.1)";
 
-fn kernel() -> impl Kernel<Input = [f64; 2]> {
-    let lengthscale = field::Quadratic::new(0.5, [0.3; 2], [0.0, 1.0]).unwrap();
-    Constant::new(2.0).unwrap() * Gibbs::with_base(lengthscale, base::Matern32).unwrap()
-        + Linear::new(0.2, [0.1; 2], [0.0; 2]).unwrap()
+pub fn kernel_in<T: Float>() -> impl Kernel<Input = [T; 2]> {
+    let lengthscale = field::Quadratic::new(T::of(0.5), [T::of(0.3); 2], [0.0, 1.0].map(T::of)).unwrap();
+    Constant::new(T::of(2.0)).unwrap() * Gibbs::with_base(lengthscale, base::Matern32).unwrap()
+        + Linear::new(T::of(0.2), [T::of(0.1); 2], [T::ZERO; 2]).unwrap()
 }
 
-fn covariance(a: &[[f64; 2]], b: &[[f64; 2]]) -> DMatrix<f64> {
+fn kernel() -> impl Kernel<Input = [f64; 2]> {
+    kernel_in()
+}
+
+pub fn covariance(a: &[[f64; 2]], b: &[[f64; 2]]) -> DMatrix<f64> {
     DMatrix::from_fn(a.len(), b.len(), |i, j| kernel().covariance(&a[i], &b[j]).unwrap())
 }
 
 /// The posterior's mean and covariance at the queries, and the log marginal likelihood.
 fn solve(x: &[[f64; 2]], y: &[f64], noise: f64, queries: &[[f64; 2]]) -> (DVector<f64>, DMatrix<f64>, f64) {
-    let factor = (covariance(x, x) + DMatrix::identity(x.len(), x.len()) * noise * noise).cholesky().unwrap();
+    solve_with_noises(x, y, &vec![noise; x.len()], queries)
+}
+
+pub fn solve_with_noises(
+    x: &[[f64; 2]],
+    y: &[f64],
+    noises: &[f64],
+    queries: &[[f64; 2]],
+) -> (DVector<f64>, DMatrix<f64>, f64) {
+    let variances = DVector::from_column_slice(noises).map(|noise| noise * noise);
+    let factor = (covariance(x, x) + DMatrix::from_diagonal(&variances)).cholesky().unwrap();
     let (y, cross) = (DVector::from_column_slice(y), covariance(x, queries));
     let likelihood = -0.5
         * (y.dot(&factor.solve(&y)) + factor.ln_determinant() + x.len() as f64 * std::f64::consts::TAU.ln());

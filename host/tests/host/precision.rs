@@ -2,12 +2,12 @@
 
 use kriglet::kernel::{Constant, Linear, Matern32, Mlp, Polynomial, Rbf};
 use kriglet::number::Float;
-use kriglet::{Error, Gp, Kernel, Prediction};
+use kriglet::{Error, Gp, Kernel};
 use kriglet_host::export::{Export, Options, Precision, TOLERANCE, disagreement};
 use kriglet_host::{Model, fit};
 use proptest::prelude::*;
 
-use crate::support::{Random, fit, fixed, measured, seeded, synthetic, transformed, with_kernel};
+use crate::support::{Random, fit, fixed, measured, seeded, synthetic, transformed, widened, with_kernel};
 
 /// How many of the readings `f32` accepted. It must agree with `f64` on those.
 fn accepted(
@@ -30,12 +30,7 @@ fn accepted(
         }
     }
     for x in readings.iter().flat_map(|&(x, _)| [x, x + 0.013, 2.0 * x - readings[0].0]) {
-        let Prediction { mean, std, latent_std } = single.predict(&[x])?;
-        let error = disagreement(
-            &Prediction { mean: mean.into(), std: std.into(), latent_std: latent_std.into() },
-            &double.predict(&[x.into()])?,
-            false,
-        );
+        let error = disagreement(&widened(single.predict(&[x])), &double.predict(&[x.into()])?, false);
         prop_assert!(error <= TOLERANCE, "{error} std at {x} with {} readings", single.len());
     }
     Ok(single.len())

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use kriglet::Prediction;
+use kriglet::number::Float;
 use kriglet::warp::{Curve, Probit};
 use kriglet_host::Model;
 use kriglet_host::fit::{Options, Score};
@@ -99,6 +100,11 @@ pub fn fit(data: &Dataset, options: &Options) -> Model {
 #[track_caller]
 pub fn fixed(data: &Dataset, kernel: &str, noise: f64) -> Model {
     fit(data, &Options { fixed: true, ..with_noise(kernel, &noise.to_string()) })
+}
+
+pub fn widened<T: Float>(answer: kriglet::Result<Prediction<T>>) -> Prediction<f64> {
+    let Prediction { mean, std, latent_std } = answer.unwrap();
+    Prediction { mean: mean.into(), std: std.into(), latent_std: latent_std.into() }
 }
 
 /// The first output's predictions.

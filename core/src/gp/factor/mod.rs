@@ -68,8 +68,10 @@ fn walk<'a, E: bytemuck::Pod>(
 ) -> Option<(&'a mut E, &'a mut i8)> {
     let (number, lane) = (row / 4, row % 4);
     let (tiles, rest) = factor.get_mut(len(number)..)?.split_at_mut_checked(16 * number)?;
-    let ((corner, powers), (left, near)) =
-        (rest.first_chunk_mut::<CORNER>()?.split_at_mut(CORNER - 1), others.split_at_mut_checked(4 * number)?);
+    let ((corner, powers), (left, near)) = (
+        rest.first_chunk_mut::<CORNER>()?.split_at_mut(CORNER - 1),
+        others.split_at_mut_checked(4 * number)?,
+    );
     let tiles = tiles.as_chunks_mut::<4>().0.as_chunks_mut::<4>().0;
     for ([c0, c1, c2, c3], [o0, o1, o2, o3]) in tiles.iter_mut().zip(left.as_chunks_mut::<4>().0) {
         visit(&mut c0[lane], o0);
@@ -108,7 +110,10 @@ pub(crate) fn truncate<T: Float>(factor: &mut [T::Entry], rows: usize) {
     if let Some(corner) = block.last_chunk_mut::<CORNER>() {
         for lane in rows % 4..4 {
             corner.get_mut(TILE_COLUMNS[lane] + lane).into_iter().for_each(|word| *word = Entry::ZERO);
-            bytemuck::must_cast_slice_mut(&mut corner[CORNER - 1..]).get_mut(lane).into_iter().for_each(|power| *power = 0i8);
+            bytemuck::must_cast_slice_mut(&mut corner[CORNER - 1..])
+                .get_mut(lane)
+                .into_iter()
+                .for_each(|power| *power = 0i8);
         }
     }
 }

@@ -25,7 +25,8 @@ impl<T: Float, const PAIRS: usize, const OUTPUTS: usize> Removal<T, PAIRS, OUTPU
         let mut entries = [[T::Entry::ZERO; 2]; PAIRS];
         for row in gone + 1..whitened.len() {
             let entries = entries.as_flattened_mut();
-            let Some((&mut diagonal, &mut power)) = walk(factor, row, entries, |entry, copy| *copy = *entry) else {
+            let Some((&mut diagonal, &mut power)) = walk(factor, row, entries, |entry, copy| *copy = *entry)
+            else {
                 break;
             };
             let pivot = Pivot { diagonal, power: power.into() };

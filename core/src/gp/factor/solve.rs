@@ -16,7 +16,9 @@ impl<'a, T: Float> Solution<'a, T> {
     pub(crate) fn dot<const COLUMNS: usize>(&self, rows: &[[T; COLUMNS]]) -> [T::Working; COLUMNS] {
         let mut sums = [T::Working::of(0.0); COLUMNS];
         let mut add = |entry: T::Working, row: &[T; COLUMNS]| {
-            sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum = sum.accumulate(entry, Lift::lift(value)));
+            sums.iter_mut()
+                .zip(row)
+                .for_each(|(sum, &value)| *sum = sum.accumulate(entry, Lift::lift(value)));
         };
         // An FPU takes four at a time, so that it never waits.
         let (fours, _) = if T::Working::IS_FLOAT { rows.as_chunks::<4>() } else { (&[][..], rows) };
@@ -51,7 +53,11 @@ impl<'a, T: Float> Solution<'a, T> {
 /// Solves for the covariances `k` of a point with this `variance`. Also gives the variance that is left, which
 /// rounding may take below zero.
 #[inline(always)]
-pub(crate) fn solve<'a, T: Float>(factor: &[T::Entry], k: &'a mut [T], variance: T) -> (Solution<'a, T>, T::Working) {
+pub(crate) fn solve<'a, T: Float>(
+    factor: &[T::Entry],
+    k: &'a mut [T],
+    variance: T,
+) -> (Solution<'a, T>, T::Working) {
     let (entries, power) = (bytemuck::must_cast_slice_mut(k), T::Entry::power(variance));
     let v = entries.as_chunks_mut().0;
     let squares = T::Entry::tuned_forward(factor, v, power).unwrap_or_else(|| forward::<T>(factor, v, power));
@@ -64,7 +70,8 @@ pub(crate) fn solve<'a, T: Float>(factor: &[T::Entry], k: &'a mut [T], variance:
 fn forward<T: Float>(factor: &[T::Entry], v: &mut [[T::Entry; 4]], power: i32) -> T::Entry {
     let mut squares = T::Entry::ZERO;
     for number in 0..v.len() {
-        let (Some((tiles, corner)), Some((solved, [target, ..]))) = (block(factor, number), v.split_at_mut_checked(number))
+        let (Some((tiles, corner)), Some((solved, [target, ..]))) =
+            (block(factor, number), v.split_at_mut_checked(number))
         else {
             break;
         };
@@ -74,7 +81,8 @@ fn forward<T: Float>(factor: &[T::Entry], v: &mut [[T::Entry; 4]], power: i32) -
         };
         let [mut a, mut b, mut c, mut d] = [start(0), start(1), start(2), start(3)];
         for (column, &v) in tiles.as_flattened().iter().zip(solved.as_flattened()) {
-            (a, b, c, d) = (a.plus(column[0], v), b.plus(column[1], v), c.plus(column[2], v), d.plus(column[3], v));
+            (a, b, c, d) =
+                (a.plus(column[0], v), b.plus(column[1], v), c.plus(column[2], v), d.plus(column[3], v));
         }
         let a = a.over(corner[0]);
         let (b, c, d) = (b.plus(corner[1], a), c.plus(corner[2], a), d.plus(corner[3], a));
@@ -100,9 +108,11 @@ pub(crate) fn solve_transposed<T: Float>(factor: &[T::Entry], v: &mut [T]) {
         // Each solved value, in the units of its row's entries.
         let mut shares = [T::Working::of(0.0); 4];
         for (lane, value) in target.iter_mut().enumerate().rev() {
-            let (power, column) = (i32::from(powers(corner)[lane]), &corner[super::TILE_COLUMNS[lane] + lane..]);
+            let (power, column) =
+                (i32::from(powers(corner)[lane]), &corner[super::TILE_COLUMNS[lane] + lane..]);
             let below = column[1..].iter().zip(&shares[lane + 1..]);
-            let sum = below.fold(Lift::lift(*value), |sum: T::Working, (entry, &share)| sum + share * entry.value(0));
+            let sum = below
+                .fold(Lift::lift(*value), |sum: T::Working, (entry, &share)| sum + share * entry.value(0));
             let solved = sum * column[0].reciprocal(power);
             (*value, shares[lane]) = (solved.float(), solved * T::Entry::unit(power - ROW));
         }

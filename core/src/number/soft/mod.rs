@@ -69,7 +69,11 @@ impl Soft {
             return self.mantissa >> at_most_31(down);
         }
         let up = at_most_31(down.wrapping_neg());
-        if self.mantissa << up >> up == self.mantissa { self.mantissa << up } else { (self.mantissa >> 31) ^ i32::MAX }
+        if self.mantissa << up >> up == self.mantissa {
+            self.mantissa << up
+        } else {
+            (self.mantissa >> 31) ^ i32::MAX
+        }
     }
 
     /// The mantissa, with its top bit in use unless it is zero, and the exponent.
@@ -85,7 +89,11 @@ impl Soft {
             return self;
         }
         let shift = self.mantissa.unsigned_abs().leading_zeros() - 1;
-        Self { mantissa: self.mantissa << shift, exponent: self.exponent.wrapping_sub(shift as i32), slack: 0 }
+        Self {
+            mantissa: self.mantissa << shift,
+            exponent: self.exponent.wrapping_sub(shift as i32),
+            slack: 0,
+        }
     }
 
     /// Full enough to multiply.
@@ -267,7 +275,8 @@ impl Number for Soft {
         let pairs = || each(&a).zip(each(&b));
         match Self::shared_format(a, b) {
             Some(exponent) => {
-                let square = |(a, b): (Self, Self)| product(a.mantissa - b.mantissa, a.mantissa - b.mantissa) as u64;
+                let square =
+                    |(a, b): (Self, Self)| product(a.mantissa - b.mantissa, a.mantissa - b.mantissa) as u64;
                 Self::from_total(pairs().map(square).sum(), 2 * exponent)
             }
             None => sum(pairs().map(|(a, b)| (a - b).square())),

@@ -197,7 +197,13 @@ pub struct Target {
     #[arg(long, group = "learning", help_heading = "Learning on the device")]
     adapt: bool,
     /// What each reading multiplies the weight of earlier ones by, such as 0.999
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, requires = "adapt", help_heading = "Learning on the device")]
+    #[arg(
+        long,
+        value_name = "FACTOR",
+        default_value_t = 1.0,
+        requires = "adapt",
+        help_heading = "Learning on the device"
+    )]
     forget: f64,
 }
 
@@ -207,7 +213,10 @@ impl Target {
             chip: self.chip,
             float_abi: self.float_abi,
             mean_only: self.mean_only,
-            learning: self.window.map(|size| Learning::Window { size, drop: self.drop }).or(self.adapt.then_some(Learning::Adapt { forgetting: self.forget })),
+            learning: self
+                .window
+                .map(|size| Learning::Window { size, drop: self.drop })
+                .or(self.adapt.then_some(Learning::Adapt { forgetting: self.forget })),
             ..Default::default()
         }
     }

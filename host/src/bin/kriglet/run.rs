@@ -26,9 +26,13 @@ pub fn run(arguments: arguments::Run, dialect: Dialect, out: &mut impl Write) ->
         Some(path) => model.queries(&Table::read(path, dialect)?)?,
         None => emulator::usual_queries(export.model(), USUAL_QUERIES),
     };
-    let (notes, count) = readings.as_ref().map_or((&[][..], 0), |readings| (readings.inputs().notes(), readings.inputs().len()));
+    let (notes, count) = readings
+        .as_ref()
+        .map_or((&[][..], 0), |readings| (readings.inputs().notes(), readings.inputs().len()));
     output::note(notes.iter().chain(queries.notes()).chain(&export.notes()));
-    let timeout = arguments.timeout.map_or(emulator::TIMEOUT + TIME_FOR_A_READING * count as u32, Duration::from_secs_f64);
+    let timeout = arguments
+        .timeout
+        .map_or(emulator::TIMEOUT + TIME_FOR_A_READING * count as u32, Duration::from_secs_f64);
     let run = emulator::run_after(&export, readings.as_ref(), &queries, timeout)?;
     if let (Some(readings), Some(&row)) = (&readings, run.refused.first()) {
         let place = readings.inputs().describe(row);

@@ -6,7 +6,7 @@
 use core::hint::black_box;
 
 use kriglet::kernel::{self, base, envelope};
-use kriglet::{Gp, Kernel, Result, field, mean, warp};
+use kriglet::{Adaptive, Goal, Gp, Kernel, Result, Rule, Watch, WhenFull, field, mean, warp};
 use rand_xoshiro::{Xoshiro128PlusPlus, rand_core::SeedableRng};
 
 type Storage = kriglet::storage![f32, capacity = 30, inputs = 2, width = 12];
@@ -24,6 +24,7 @@ fn exercise(kernel: impl Kernel<Input = [f32; 2]>, storage: &mut Storage) -> Res
     }
     gp.observe_with_noise(&[any(), any()], any(), any())?;
     black_box((gp.mean(&[any(), any()])?, gp.predict(&[any(), any()])?, gp.log_marginal_likelihood()));
+    black_box(gp.posterior().slopes(&[any(), any()])?);
     let (mut rng, mut scratch, mut values) = (Xoshiro128PlusPlus::seed_from_u64(1), [0.0; 200], [0.0; 3]);
     gp.posterior().sample(
         black_box(&[[any(); 2]; 3]),
@@ -33,8 +34,36 @@ fn exercise(kernel: impl Kernel<Input = [f32; 2]>, storage: &mut Storage) -> Res
     )
 }
 
+/// The calls whose code does not depend on the kernel's, for one kernel.
+#[inline(never)]
+fn keep_learning(storage: &mut Storage) -> Result {
+    let (x, mut watch) = (|| [any(), any()], Watch::new(any(), black_box(3)));
+    let mut gp =
+        Gp::new(kernel::Matern52::new(x())?, any(), storage)?.when_full(black_box(WhenFull::DropOldest));
+    let read =
+        |offset, into: &mut [u8]| black_box(if black_box((offset, into)).0 > 0 { Ok(()) } else { Err(()) });
+    black_box((
+        gp.observe_watched(&mut watch, &x(), &[any()])?,
+        gp.remove(black_box(0)),
+        gp.shift_origin(&x()),
+    ));
+    black_box((gp.save(1, 2).read(black_box(0), black_box(&mut [0; 9])), gp.restore(1, read)?));
+    black_box(gp.with_weights(&mut [[[0.0; 2]]; 16]).choose(
+        black_box(&[x()]),
+        Goal::Lowest,
+        black_box(Rule::Bound(any())),
+    )?);
+    let mut state = [[0.0; 2]; 9];
+    let mut gp = Adaptive::new(gp.inducing(), any(), black_box(&mut state))?;
+    black_box((gp.observe_watched(&mut watch, &x(), &[any()])?, gp.posterior().slopes(&x())?));
+    black_box((gp.save(1, 2).read(black_box(0), black_box(&mut [0; 9])), gp.restore(1, read)?));
+    let mut rng = Xoshiro128PlusPlus::seed_from_u64(1);
+    gp.posterior().thompson(black_box(&[x()]), Goal::Highest, &mut rng, black_box(&mut [0.0; 99])).map(drop)
+}
+
 fn every_kernel(storage: &mut Storage) -> Result {
     let (two, index) = (|| [any(), any()], || black_box(0));
+    keep_learning(storage)?;
     let rbf = || kernel::Rbf::new(two());
     let dense = || warp::Dense::new([two(), two()], two());
     exercise(
