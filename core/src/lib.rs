@@ -58,11 +58,11 @@ pub mod evidence {
 /// For macros, generated code and the host.
 #[doc(hidden)]
 pub mod parts {
-    pub use crate::gp::Formats;
     pub use crate::gp::adaptive::top_up_period;
     pub use crate::gp::evidence::Layout;
     pub use crate::gp::saved::HEADER_BYTES as SAVED_HEADER_BYTES;
     pub use crate::gp::storage::{Memory, Sizes, Tally};
+    pub use crate::gp::{Formats, GROUPS};
 }
 
 /// This crate's source, so that an installed `kriglet` command can build firmware with no checkout.

@@ -5,10 +5,13 @@
 #![no_std]
 #![no_main]
 
-use cortex_m_rt::{ExceptionFrame, entry, exception};
 use semihosting::io::Read;
 use semihosting::process::exit;
-use {cortex_m as _, defmt_semihosting as _};
+use defmt_semihosting as _;
+#[cfg(target_arch = "arm")]
+use {cortex_m as _, cortex_m_rt as runtime};
+#[cfg(target_arch = "riscv32")]
+use {riscv as _, riscv_rt as runtime};
 
 /// Room for the most inputs and outputs that a model can have, as doubles.
 const WORDS: usize = 136;
@@ -62,9 +65,12 @@ mod machine {
     #[inline(never)]
     pub fn call(sizes: Sizes, call: &Buffer, out: &mut Buffer, paint: bool) -> (i32, i32, usize) {
         let top: usize;
+        #[cfg(target_arch = "riscv32")]
+        unsafe { core::arch::asm!("mv {}, sp", out(reg) top, options(nomem, nostack, preserves_flags)) };
+        #[cfg(target_arch = "arm")]
         unsafe { core::arch::asm!("mov {}, sp", out(reg) top, options(nomem, nostack, preserves_flags)) };
         let state =
-            cortex_m_rt::heap_start().cast::<u64>().map_addr(|at| at.next_multiple_of(8)).cast::<u8>();
+            super::runtime::heap_start().cast::<u64>().map_addr(|at| at.next_multiple_of(8)).cast::<u8>();
         let bottom = state.with_addr(if paint { top - PAINTED_BYTES } else { top }).cast::<u32>();
         // Plain loops, because a call would put its own frame in the paint.
         let mut word = bottom;
@@ -98,7 +104,7 @@ mod machine {
     }
 }
 
-#[entry]
+#[runtime::entry]
 fn main() -> ! {
     #[cfg(feature = "fpu")]
     machine::enable_fpu();
@@ -124,8 +130,16 @@ fn main() -> ! {
     exit(0)
 }
 
-#[exception]
-unsafe fn HardFault(frame: &ExceptionFrame) -> ! {
+#[cfg(target_arch = "riscv32")]
+#[unsafe(export_name = "ExceptionHandler")]
+extern "C" fn fault(_: &runtime::TrapFrame) -> ! {
+    defmt::error!("fault at {=usize:#x}", riscv::register::mepc::read());
+    exit(1)
+}
+
+#[cfg(target_arch = "arm")]
+#[runtime::exception]
+unsafe fn HardFault(frame: &runtime::ExceptionFrame) -> ! {
     defmt::error!("hard fault at {=u32:#x}", frame.pc());
     exit(1)
 }

@@ -206,7 +206,7 @@ impl<'a, T: Float, const PAIRS: usize> Unit<'a, T, PAIRS> {
             take(if self.flags & HAS_FACTOR == 0 { 0 } else { factor::len(factor::blocks(self.len)) })?;
         let (prior, factor) = (OwnMeans(&golden.prior, outputs), bytemuck::must_cast_slice(factor));
         let mut answers =
-            ask(&Posterior::from_parts(prior, self.len, points, factor, Weights::new(weights)))?;
+            ask(&Posterior::from_parts(prior, self.len, points, factor, Weights::new(weights, ())))?;
         if self.flags & ON_TOP != 0 {
             for (mean, beneath) in answers.iter_mut().map(mean_of).zip(golden.mean_each(x)?) {
                 *mean = (*mean + beneath).finite()?;

@@ -1,7 +1,5 @@
 //! The forms in which a [`Posterior`](super::Posterior) holds what its readings say.
 
-use core::marker::PhantomData;
-
 use super::Formats;
 use super::factor::Solution;
 use crate::number::{Float, Number};
@@ -10,7 +8,10 @@ use crate::number::{Float, Number};
 pub trait Evidence<T: Float, const OUTPUTS: usize> {
     /// How the points are stored.
     #[doc(hidden)]
-    const FORMATS: Formats = Formats::FLOATS;
+    #[inline(always)]
+    fn formats(&self) -> Formats<'_> {
+        Formats::FLOATS
+    }
 
     /// The weights of k, in pairs, if they are known. A mean then needs no solve.
     #[doc(hidden)]
@@ -39,30 +40,42 @@ pub trait Evidence<T: Float, const OUTPUTS: usize> {
     fn draw_error(&self, _normal: impl FnMut() -> T, _into: &mut [T]) {}
 }
 
-/// Names the [`Formats`] of an export's points.
+/// Gives the [`Formats`] of an export's points. In generated code it is a type alone, so that they are constants.
 pub trait Layout {
     /// The formats.
-    const FORMATS: Formats;
+    fn formats(&self) -> Formats<'_>;
 }
 
 impl Layout for () {
-    const FORMATS: Formats = Formats::FLOATS;
+    #[inline(always)]
+    fn formats(&self) -> Formats<'_> {
+        Formats::FLOATS
+    }
+}
+
+impl Layout for Formats<'_> {
+    fn formats(&self) -> Formats<'_> {
+        *self
+    }
 }
 
 /// K⁻¹(y − mean), for means in O(n).
 #[derive(Clone, Copy, Debug)]
-pub struct Weights<'a, T, const OUTPUTS: usize = 1, L = ()>(&'a [[[T; 2]; OUTPUTS]], PhantomData<L>);
+pub struct Weights<'a, T, const OUTPUTS: usize = 1, L = ()>(&'a [[[T; 2]; OUTPUTS]], L);
 
 impl<'a, T, const OUTPUTS: usize, L> Weights<'a, T, OUTPUTS, L> {
     /// For generated code: for each pair of points, each output in turn.
     #[doc(hidden)]
-    pub const fn new(pairs: &'a [[[T; 2]; OUTPUTS]]) -> Self {
-        Self(pairs, PhantomData)
+    pub const fn new(pairs: &'a [[[T; 2]; OUTPUTS]], layout: L) -> Self {
+        Self(pairs, layout)
     }
 }
 
 impl<T: Float, const OUTPUTS: usize, L: Layout> Evidence<T, OUTPUTS> for Weights<'_, T, OUTPUTS, L> {
-    const FORMATS: Formats = L::FORMATS;
+    #[inline(always)]
+    fn formats(&self) -> Formats<'_> {
+        self.1.formats()
+    }
 
     #[inline(always)]
     fn weights(&self) -> Option<&[[[T; 2]; OUTPUTS]]> {

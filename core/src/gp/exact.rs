@@ -181,7 +181,7 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
         &'w self,
         weights: &'w mut [[[T; 2]; OUTPUTS]; PAIRS],
     ) -> Posterior<'w, &'w P, Weights<'w, T, OUTPUTS>, PAIRS, OUTPUTS> {
-        let weights = Weights::new(self.posterior().solve_weights(weights));
+        let weights = Weights::new(self.posterior().solve_weights(weights), ());
         Posterior::from_parts(&self.prior, self.len(), self.memory.points, self.memory.factor, weights)
     }
 
@@ -281,9 +281,12 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
         // The tightest error bar near this reading, which with no noise at all only the pivot can stand for.
         let usual = usual_noise.square();
         let tightest = if usual > zero && usual < pivot { usual } else { pivot };
-        let (own, most): (_, T::Working) = (variance / tightest, Lift::lift(tally.sharpness));
+        let inverse = tightest.recip();
+        let (own, most): (_, T::Working) = (variance * inverse, Lift::lift(tally.sharpness));
         let sharpness = if own > most { own } else { most };
-        let strain = surprise * row.reciprocal.square() + Lift::lift(tally.strain);
+        // This reading's own weight is z/√pivot. Those of the others change by about as much, and never past z/noise.
+        let (own_weight, bound) = (row.reciprocal.square() * Number::of(4.0), inverse);
+        let strain = surprise * own_weight.if_less(bound, || own_weight, || bound) + Lift::lift(tally.strain);
         // A window has to ride out a step change, beside which rounding is small. It refuses only a reading so wild
         // that its rounding would outlast it. A surprising reading also makes the mean steeper than the prior
         // expects, so its input counts for more.

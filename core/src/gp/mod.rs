@@ -20,7 +20,7 @@ pub use adaptive::{Adaptive, Inducing, adaptive_state};
 pub use decide::{Goal, Rule, Verdict, Watch};
 use evidence::{Evidence, Weights, Whitened};
 pub use exact::Gp;
-pub use points::Formats;
+pub use points::{Formats, GROUPS};
 pub use posterior::{Posterior, Prediction};
 pub use prior::{Output, Parts, Prior};
 pub use saved::Saved;

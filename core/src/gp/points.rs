@@ -12,22 +12,23 @@ use crate::{Error, Result};
 /// Which of a point's numbers an export stores as integers, for a chip with no FPU. Those that go into one
 /// distance or one dot product form a group, and share an exponent.
 #[derive(Clone, Copy, Debug)]
-pub struct Formats {
+pub struct Formats<'a> {
     /// For each of a point's numbers, its group. One with no such group is a float.
-    pub groups: &'static [u8],
+    pub groups: &'a [u8],
     /// Each group's unit is 2 to this power.
-    pub exponents: [i32; Self::GROUPS],
+    pub exponents: [i32; GROUPS],
 }
 
-impl Formats {
-    /// The most groups.
-    pub const GROUPS: usize = 4;
+/// The most groups in [`Formats`].
+pub const GROUPS: usize = 4;
+
+impl Formats<'_> {
     /// Every number is a float.
-    pub const FLOATS: Self = Self { groups: &[], exponents: [0; Self::GROUPS] };
+    pub const FLOATS: Self = Self { groups: &[], exponents: [0; GROUPS] };
 
     #[inline(always)]
     const fn group(&self, number: usize) -> Option<usize> {
-        match number < self.groups.len() && (self.groups[number] as usize) < Self::GROUPS {
+        match number < self.groups.len() && (self.groups[number] as usize) < GROUPS {
             true => Some(self.groups[number] as usize),
             false => None,
         }
@@ -39,17 +40,21 @@ impl Formats {
         Soft::unpack(value).parts().1 + 31 - FIXED_BITS
     }
 
-    /// For generated code: pairs of points, with the bits of an integer in place of each float that has a format.
-    #[doc(hidden)]
-    pub const fn encode<const LEN: usize>(&self, mut points: [[f32; 2]; LEN]) -> [[f32; 2]; LEN] {
+    /// Puts the bits of an integer in place of each float that has a format, in pairs of points.
+    pub const fn encode(&self, points: &mut [[f32; 2]]) {
         let mut index = 0;
-        while index < 2 * LEN {
+        while index < 2 * points.len() && !self.groups.is_empty() {
             if let Some(group) = self.group(index / 2 % self.groups.len()) {
                 let value = &mut points[index / 2][index % 2];
                 *value = f32::from_bits(Soft::unpack(*value).in_units(self.exponents[group]) as u32);
             }
             index += 1;
         }
+    }
+
+    /// The same, for a `static`.
+    pub const fn encoded<const LEN: usize>(&self, mut points: [[f32; 2]; LEN]) -> [[f32; 2]; LEN] {
+        self.encode(&mut points);
         points
     }
 }
@@ -131,11 +136,7 @@ where
         loop {
             let count = left.min(most);
             in_lanes(kernel, query, points.split_off(..count * width).ok_or(Error::Full)?, count, &mut run);
-            for (&k, weights) in run.filled().iter().zip(weights.split_off(..count).unwrap_or_default()) {
-                sums.iter_mut()
-                    .zip(weights)
-                    .for_each(|(sum, &weights)| *sum = *sum + Lanes(weights) * Lanes(k));
-            }
+            add_products(&mut sums, run.filled(), weights.split_off(..count).unwrap_or_default());
             left -= count;
             if left == 0 || count == 0 {
                 break;
@@ -149,6 +150,28 @@ where
     };
     kept.extend(0..pairs % 2, |_| [T::ZERO; 2]);
     Ok((sums, kept.finish()))
+}
+
+/// Two pairs at a time. The weights are hidden, or the compiler would unroll all of it and spend flash on each.
+#[inline(always)]
+fn add_products<T: Float, const OUTPUTS: usize>(
+    sums: &mut [Lanes<T>; OUTPUTS],
+    k: &[[T; 2]],
+    weights: &[[[T; 2]; OUTPUTS]],
+) {
+    if weights.is_empty() {
+        return;
+    }
+    let ((k, last_k), (weights, last_weights)) = (k.as_chunks(), black_box(weights).as_chunks());
+    let product = |k: &[T; 2], weights: &[T; 2]| Lanes(*k) * Lanes(*weights);
+    for ([first_k, second_k], [first, second]) in k.iter().zip(weights) {
+        for ((sum, first), second) in sums.iter_mut().zip(first).zip(second) {
+            *sum = *sum + (product(first_k, first) + product(second_k, second));
+        }
+    }
+    if let ([k], [weights]) = (last_k, last_weights) {
+        sums.iter_mut().zip(weights).for_each(|(sum, weights)| *sum = *sum + product(k, weights));
+    }
 }
 
 /// The covariances on an FPU, two at a time.
@@ -215,7 +238,7 @@ fn one_by_one<K: Kernel<Input: Input<Item = T>>, T: Float, const OUTPUTS: usize>
         for (lane, float) in floats.iter_mut().enumerate().take(black_box(2)) {
             let covariance: T::Working = kernel.pair(&own, &load_with::<K, T, _>(query, pair, lane, read));
             let terms = sums.iter_mut().zip(weights.into_iter().flatten());
-            terms.for_each(|(sum, weights)| *sum = sum.accumulate(Lift::lift(weights[lane]), covariance));
+            terms.for_each(|(sum, weights)| *sum = sum.accumulate(Lift::lift(weights[lane % 2]), covariance));
             if is_kept {
                 *float = covariance.float();
             }
@@ -228,7 +251,7 @@ fn one_by_one<K: Kernel<Input: Input<Item = T>>, T: Float, const OUTPUTS: usize>
 /// Each group's exponent, raised as far as a query beyond its format needs. The stored points then give up as
 /// many low bits, so nothing saturates or wraps, and a far query takes no longer than a near one.
 #[inline(always)]
-fn exponents_to_hold<K: Kernel, T: Float>(query: &Point<K, T>, formats: &Formats) -> [i32; Formats::GROUPS] {
+fn exponents_to_hold<K: Kernel, T: Float>(query: &Point<K, T>, formats: &Formats) -> [i32; GROUPS] {
     let (mut exponents, mut place) = (formats.exponents, 0);
     K::Shape::visit(query, |value: T| {
         if let Some(group) = formats.group(place) {

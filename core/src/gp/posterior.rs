@@ -194,7 +194,7 @@ where
         for (mean, output) in means.iter_mut().zip(self.prior.outputs()) {
             *mean = output.mean.at(&working_input::<P::Input, T>(x.as_ref()));
         }
-        let stored = (self.points, &E::FORMATS, self.len.div_ceil(2));
+        let stored = (self.points, &self.evidence.formats(), self.len.div_ceil(2));
         let (sums, kept) = covariances(kernel, &point, stored, weights, room)?;
         if weights.is_some() {
             self.add_scaled(&mut means, sums);

@@ -65,7 +65,7 @@ where
             for (row, (&share, weights)) in
                 shares.iter().zip(weights.iter().flat_map(|pair| [pair; 2])).enumerate().take(self.len)
             {
-                let stored = load::<P::Kernel, T>(&point, self.points, &E::FORMATS, row);
+                let stored = load::<P::Kernel, T>(&point, self.points, &self.evidence.formats(), row);
                 let stored = <P::Kernel as Kernel>::Shape::map(&stored, &mut Sloped::<T>::constant);
                 let slope = self.prior.kernel().pair::<Sloped<T>>(&query, &stored).slope;
                 explained = explained + slope * Lift::lift(share);
@@ -126,7 +126,9 @@ where
             let used = weights.as_flattened_mut().get_mut(..4 * factor::blocks(self.len)).unwrap_or_default();
             self.evidence.whitened(output, used);
             factor::solve_transposed(self.factor, used);
-            into.iter_mut().zip(&weights).for_each(|(pairs, pair)| pairs[output] = *pair);
+            into.iter_mut().zip(&weights).for_each(|(pairs, pair)| {
+                pairs.iter_mut().skip(output).take(1).for_each(|slot| *slot = *pair)
+            });
         }
         into
     }

@@ -131,7 +131,7 @@ impl Code {
     }
 
     pub fn render_type<T: Float>(&self) -> String {
-        self.ty.replace(FLOAT, std::any::type_name::<T>())
+        self.ty.replace(FLOAT, if size_of::<T>() == size_of::<f32>() { "f32" } else { "f64" })
     }
 
     /// The value, broken into lines as rustfmt would, for a statement at the left margin.
@@ -171,7 +171,8 @@ impl Code {
                 list(&format!("{path}::unchecked("), arguments, ")")
             }
             (Value::New { path, turbofish, method, fallible, arguments }, Style::Checked) => {
-                let turbofish = turbofish.replace(FLOAT, std::any::type_name::<T>());
+                let turbofish =
+                    turbofish.replace(FLOAT, if size_of::<T>() == size_of::<f32>() { "f32" } else { "f64" });
                 list(&format!("{path}{turbofish}::{method}("), arguments, if *fallible { ")?" } else { ")" })
             }
             (Value::ByStyle(both), _) => both[usize::from(style == Style::Checked)].render::<T>(style),

@@ -1,7 +1,7 @@
 //! Counts instructions in QEMU's trace, and weights them into cycles.
 //!
 //! The counts are exact. The cycles are a model, from typical timings at zero wait states, that has not been
-//! checked on hardware. The M7 and the M33 take the M4's weights.
+//! checked on hardware. The M7 and the M33 take the M4's weights. RISC-V cores differ too much for more than a guess.
 
 use std::collections::HashMap;
 use std::io::BufRead;
@@ -52,6 +52,8 @@ impl Instruction {
     fn cycles(&self, chip: Chip) -> u64 {
         let listed = self.operands.split_once('{').map_or("", |(_, list)| list).split(',');
         match chip {
+            Chip::Rv32 if self.is(&["div", "rem"]) => 32,
+            Chip::Rv32 => 1 + u64::from(self.is(&["lw", "lh", "lb", "mulh"])),
             _ if self.is(&["ldm", "stm", "push", "pop", "vldm", "vstm", "vpush", "vpop"]) => {
                 1 + listed.map(|register| if register.trim().starts_with('d') { 2 } else { 1 }).sum::<u64>()
                     + u64::from(chip == Chip::M0 && self.operands.contains("pc"))
@@ -115,8 +117,11 @@ pub fn read(trace: &mut dyn BufRead, chip: Chip, entries: &[u64]) -> Option<Vec<
     let mut line = String::new();
     while trace.read_line(&mut line).is_ok_and(|read| read > 0) {
         if let Some((address, size, instruction)) = disassembly(&line) {
-            let overlap =
-                if translated.is_some() && chip != Chip::M0 { previous.overlap(&instruction) } else { 0 };
+            let overlap = if translated.is_some() && !matches!(chip, Chip::M0 | Chip::Rv32) {
+                previous.overlap(&instruction)
+            } else {
+                0
+            };
             let block = translated.get_or_insert(Block { start: address, ..Block::default() });
             (block.end, block.instructions) = (address + size, block.instructions + 1);
             block.cycles = (block.cycles + instruction.cycles(chip)).saturating_add_signed(overlap);

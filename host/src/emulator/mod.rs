@@ -14,7 +14,7 @@ pub use meter::Cost;
 pub use qemu::{Firmware, memory_map};
 
 use crate::export::toolchain::Project;
-use crate::export::{Export, Footprint, Learning, TOLERANCE, disagreement};
+use crate::export::{Chip, Export, Footprint, Learning, TOLERANCE, disagreement};
 use crate::table::{Dataset, Rows};
 use crate::{Error, Model, Result};
 use calls::{Call, Reply};
@@ -107,7 +107,9 @@ fn link(export: &Export, object: &[u8]) -> Result<(Firmware, Vec<u64>)> {
         ("leaving", of_state("leaving", is_window)),
     ];
     let names = functions.iter().map(|(entry, function)| format!("--defsym=entry_{entry}={function}"));
-    let arguments = ["-Tlink.x", "-Tdefmt.x", "linked.o"].map(String::from).into_iter().chain(names);
+    let scripts = ["-Tmemory.x", "-Tlink.x", "-Tdefmt.x", "linked.o"].map(String::from);
+    // Arm's runtime includes the memory map by itself.
+    let arguments = scripts.into_iter().skip(usize::from(options.chip != Chip::Rv32)).chain(names);
     let arguments: Vec<String> = arguments.map(|argument| format!("-Clink-arg={argument}")).collect();
     project.build("runner.rs", &["--bin=runner", "--features=runner"], &arguments)?;
     let elf = project.read(&format!("target/{}/debug/runner", options.chip.target(options.float_abi).0))?;
@@ -151,7 +153,7 @@ pub fn run_after(
 ) -> Result<Run> {
     const PAINTED_CALLS: usize = 64;
     let (model, mean_only) = (export.model(), export.options().mean_only);
-    qemu::check_installed()?;
+    qemu::check_installed(export.options().chip)?;
     let at_query = |row, cause| queries.locate(Error::Row { row, cause });
     let answers_of = |host: &crate::gp::Posterior| -> Result<Vec<_>> {
         let answers = host.reference(queries)?.into_iter().enumerate();

@@ -12,15 +12,19 @@ use crate::error::at;
 use crate::export::{Chip, toolchain};
 use crate::{Error, Result};
 
-const QEMU: &str = "qemu-system-arm";
+fn program(chip: Chip) -> &'static str {
+    if chip == Chip::Rv32 { "qemu-system-riscv32" } else { "qemu-system-arm" }
+}
 
-pub fn check_installed() -> Result<()> {
+pub fn check_installed(chip: Chip) -> Result<()> {
     let install = match std::env::consts::OS {
         "macos" => "brew install qemu",
         "windows" => "winget install SoftwareFreedomConservancy.QEMU",
+        _ if chip == Chip::Rv32 => "sudo apt-get install --no-install-recommends qemu-system-misc",
         _ => "sudo apt-get install --no-install-recommends qemu-system-arm",
     };
-    toolchain::run(Command::new(QEMU).arg("--version"), &format!("install it with\n  {install}")).map(drop)
+    toolchain::run(Command::new(program(chip)).arg("--version"), &format!("install it with\n  {install}"))
+        .map(drop)
 }
 
 fn board(chip: Chip) -> &'static [&'static str] {
@@ -32,15 +36,30 @@ fn board(chip: Chip) -> &'static [&'static str] {
         Chip::M4F => &["mps2-an386"],
         Chip::M7 => &["mps2-an500"],
         Chip::M33 => &["mps2-an505"],
+        Chip::Rv32 => &["virt", "-bios", "none"],
     }
 }
 
 /// The `memory.x` of the board on which a chip is emulated.
 pub fn memory_map(chip: Chip) -> String {
-    let (flash, ram, size) =
-        if chip == Chip::M33 { (0x1000_0000, 0x3800_0000, "2M") } else { (0, 0x2000_0000, "4M") };
+    let (flash, ram, size): (u32, u32, _) = match chip {
+        Chip::M33 => (0x1000_0000, 0x3800_0000, "2M"),
+        Chip::Rv32 => (0x8000_0000, 0x8040_0000, "4M"),
+        _ => (0, 0x2000_0000, "4M"),
+    };
+    // The RISC-V runtime asks where each kind of section goes.
+    let regions = [
+        ("TEXT", "FLASH"),
+        ("RODATA", "FLASH"),
+        ("DATA", "RAM"),
+        ("BSS", "RAM"),
+        ("HEAP", "RAM"),
+        ("STACK", "RAM"),
+    ];
+    let aliases =
+        regions.map(|(kind, region)| format!("REGION_ALIAS(\"REGION_{kind}\", {region});\n")).concat();
     format!(
-        "MEMORY {{\n  FLASH : ORIGIN = {flash:#x}, LENGTH = 4M\n  RAM : ORIGIN = {ram:#x}, LENGTH = {size}\n}}\n"
+        "MEMORY {{\n  FLASH : ORIGIN = {flash:#x}, LENGTH = 4M\n  RAM : ORIGIN = {ram:#x}, LENGTH = {size}\n}}\n{aliases}"
     )
 }
 
@@ -91,7 +110,7 @@ impl Firmware {
         let start = || {
             std::fs::write(folder.join("firmware.elf"), &self.elf)?;
             std::fs::write(folder.join("queries.bin"), input)?;
-            let mut command = Command::new(QEMU);
+            let mut command = Command::new(program(self.chip));
             command
                 .arg("-machine")
                 .args(board(self.chip))
@@ -114,7 +133,7 @@ impl Firmware {
                 .spawn()
         };
         let mut qemu =
-            start().map_err(|error| check_installed().err().unwrap_or_else(|| at(folder)(error)))?;
+            start().map_err(|error| check_installed(self.chip).err().unwrap_or_else(|| at(folder)(error)))?;
         let mut errors = BufReader::with_capacity(1 << 16, qemu.stderr.take().expect("it was piped"));
         let (status, seen) = std::thread::scope(|scope| {
             let reader = scope.spawn(move || {

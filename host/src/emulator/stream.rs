@@ -82,7 +82,9 @@ impl Stream {
                     held.push(first + row);
                 }
                 _ if status < 0 => {
-                    return Err(Error::Firmware(format!("the chip failed at {call:?}, with status {status}")));
+                    return Err(Error::Firmware(format!(
+                        "the chip failed at {call:?}, with status {status}"
+                    )));
                 }
                 _ => {}
             }

@@ -65,6 +65,7 @@ pub fn encode(unit: &Model, golden: &Export, label: &str) -> Result<(Vec<u8>, f6
         spec,
         basis,
         remedy: Remedy::default(),
+        is_fixed: false,
         ..golden.layout.clone()
     };
     let own = golden

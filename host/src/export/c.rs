@@ -31,13 +31,22 @@ fn guard(export: &Export) -> String {
     };
     let core_is_wrong = match chip {
         Chip::M0 => "0",
+        Chip::Rv32 => "1",
         Chip::M3 => "__ARM_ARCH_ISA_THUMB < 2",
         Chip::M4F => "!defined(__ARM_FEATURE_DSP)",
         Chip::M7 => "!(__ARM_FP & 8)",
         Chip::M33 => "__ARM_ARCH < 8 || !defined(__ARM_FEATURE_DSP)",
     };
+    let riscv_is_wrong = match chip {
+        Chip::Rv32 => {
+            "__riscv_xlen != 32 || !defined(__riscv_mul) || !defined(__riscv_compressed) || !defined(__riscv_float_abi_soft)"
+        }
+        _ => "1",
+    };
     format!(
-        "#if defined(__arm__) && ({abi_is_wrong})
+        "#if defined(__riscv) && ({riscv_is_wrong})
+#error \"lib{name}.a was built for an {chip}: RISC-V takes --chip rv32, with -march=rv32imc or more and -mabi=ilp32\"
+#elif defined(__arm__) && ({abi_is_wrong})
 #error \"lib{name}.a needs -mfloat-abi={flag}: change that flag, or export again with another --chip or --float-abi\"
 #elif defined(__arm__) && ({core_is_wrong})
 #error \"lib{name}.a was built for an {chip}, which this core cannot run: export again with another --chip\"

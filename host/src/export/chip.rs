@@ -21,6 +21,8 @@ pub enum Chip {
     M7,
     /// Cortex-M33 with an FPU and the DSP extension
     M33,
+    /// RISC-V RV32IMC with no FPU, such as the ESP32-C3
+    Rv32,
 }
 
 /// How firmware passes floats between functions, as its `-mfloat-abi` says.
@@ -35,11 +37,11 @@ pub enum FloatAbi {
 
 impl Chip {
     /// Every chip.
-    pub const ALL: [Self; 5] = [Self::M0, Self::M3, Self::M4F, Self::M7, Self::M33];
+    pub const ALL: [Self; 6] = [Self::M0, Self::M3, Self::M4F, Self::M7, Self::M33, Self::Rv32];
 
     /// Whether it has a floating-point unit.
     pub fn has_fpu(self) -> bool {
-        !matches!(self, Self::M0 | Self::M3)
+        !matches!(self, Self::M0 | Self::M3 | Self::Rv32)
     }
 
     /// The Rust target, and the value of `-C target-cpu`.
@@ -47,6 +49,7 @@ impl Chip {
         match (self, abi) {
             (Self::M0, _) => ("thumbv6m-none-eabi", "cortex-m0plus"),
             (Self::M3, _) => ("thumbv7m-none-eabi", "cortex-m3"),
+            (Self::Rv32, _) => ("riscv32imc-unknown-none-elf", "generic-rv32"),
             (Self::M4F, FloatAbi::Hard) => ("thumbv7em-none-eabihf", "cortex-m4"),
             (Self::M7, FloatAbi::Hard) => ("thumbv7em-none-eabihf", "cortex-m7"),
             (Self::M33, FloatAbi::Hard) => ("thumbv8m.main-none-eabihf", "cortex-m33"),
@@ -61,7 +64,7 @@ impl Chip {
         match self {
             Self::M0 => 256 << 10,
             Self::M3 => 1 << 20,
-            Self::M4F | Self::M7 | Self::M33 => 2 << 20,
+            Self::M4F | Self::M7 | Self::M33 | Self::Rv32 => 2 << 20,
         }
     }
 }

@@ -20,13 +20,30 @@ fn lines(lines: impl IntoIterator<Item = String>) -> String {
 fn basis<T: Float>(layout: &Layout, prefix: &str) -> (String, Vec<[T; 2]>) {
     let Arrays { points, weights, factor } =
         layout.arrays::<T>().expect("a layout that agrees has its arrays");
+    let mut listed = lines(points.chunks(layout.prior.width.max(1)).map(joined));
+    let mut formats = String::new();
+    if layout.is_fixed {
+        let (groups, exponents) = layout.formats(&points);
+        listed = format!("FORMATS.encoded({listed})");
+        formats = format!(
+            "const FORMATS: Formats = Formats {{ groups: &{groups:?}, exponents: {exponents:?} }};
+/// Says that the points are stored as integers.
+pub struct Integers;
+impl kriglet::parts::Layout for Integers {{
+    #[inline(always)]
+    fn formats(&self) -> Formats<'_> {{
+        FORMATS
+    }}
+}}
+"
+        );
+    }
     let statics = format!(
-        "// Two points to a line, with what the kernel keeps about them.
-static {prefix}POINTS: [[{float}; 2]; {}] = {};
+        "{formats}// Two points to a line, with what the kernel keeps about them.
+static {prefix}POINTS: [[{float}; 2]; {}] = {listed};
 // The Cholesky factor, packed as `kriglet::factor` describes.
 static {prefix}FACTOR: [{}; {}] = {};",
         points.len(),
-        lines(points.chunks(layout.prior.width.max(1)).map(joined)),
         std::any::type_name::<T::Entry>(),
         factor.len(),
         lines(factor.chunks(8).map(joined)),
@@ -40,6 +57,7 @@ pub fn trained<T: Float>(export: &Export) -> String {
     let (layout, float) = (&export.layout, export.precision().inner());
     let (code, pairs, (basis, weights)) =
         (&layout.prior.code, kriglet::factor::pairs(export.points()), basis::<T>(layout, ""));
+    let stored = if layout.is_fixed { "Integers" } else { "()" };
     let output = |(mean, (_, scale)): (&Code, &(_, f64))| {
         let mean = mean.render::<T>(Style::Constant).replace('\n', "\n    ");
         format!("Output {{ mean: {mean}, scale: {} }}", literal::<T>(*scale))
@@ -59,8 +77,8 @@ pub static NOISE: Noise = {};
 static MEANS: [Output<{float}, Mean>; OUTPUTS] = {};
 
 /// The model as it was trained.
-pub static TRAINED: Answers<Weights<{float}, OUTPUTS>, {pairs}> =
-    Answers(Posterior::from_parts(Model, {}, &POINTS, &FACTOR, Weights::new(&WEIGHTS)));
+pub static TRAINED: Answers<Weights<{float}, OUTPUTS, {stored}>, {pairs}> =
+    Answers(Posterior::from_parts(Model, {}, &POINTS, &FACTOR, Weights::new(&WEIGHTS, {stored})));
 
 static WEIGHTS: [[[{float}; 2]; OUTPUTS]; {}] = {};
 {basis}

@@ -53,9 +53,9 @@ impl Footprint {
     }
 }
 
-/// Each function's frame, from its unwinding directives, and the functions that it calls.
+/// Each function's frame, from its unwinding directives or on RISC-V its instructions, and the functions that it calls.
 fn frames(assembly: &str) -> HashMap<&str, (usize, Vec<&str>)> {
-    let (mut functions, mut current) = (HashMap::new(), "");
+    let (mut functions, mut current, mut built) = (HashMap::new(), "", 0);
     for line in assembly.lines() {
         if let Some(label) = line.strip_suffix(':').filter(|label| !label.starts_with(".L")) {
             current = label;
@@ -70,11 +70,24 @@ fn frames(assembly: &str) -> HashMap<&str, (usize, Vec<&str>)> {
                 let bytes = store.trim_end_matches("]!").split_once("[sp, #-");
                 *frame += bytes.and_then(|(_, bytes)| bytes.parse().ok()).unwrap_or(0);
             }
-            ("bl" | "b" | "b.w", target) if !target.starts_with(".L") => calls.push(target),
+            ("addi", step) if step.starts_with("sp, sp, -") => *frame += last_number(step).unsigned_abs(),
+            // A large frame's size is built in a register first.
+            ("lui", value) => built = last_number(value) << 12,
+            ("li", value) => built = last_number(value),
+            ("slli", shift) => built = built.wrapping_shl(last_number(shift) as u32),
+            ("addi", value) => built = built.wrapping_add(last_number(value)),
+            ("sub", step) if step.starts_with("sp, sp, ") && !step.contains('#') => {
+                *frame += built.unsigned_abs()
+            }
+            ("bl" | "b" | "b.w" | "call" | "tail", target) if !target.starts_with(".L") => calls.push(target),
             _ => {}
         }
     }
     functions
+}
+
+fn last_number(operands: &str) -> isize {
+    operands.rsplit(' ').next().and_then(|number| number.parse().ok()).unwrap_or(0)
 }
 
 /// Nothing in the core recurses, so this ends.

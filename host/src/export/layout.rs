@@ -3,6 +3,7 @@
 use kriglet::evidence::Weights;
 use kriglet::factor::{self, Entry};
 use kriglet::number::Float;
+use kriglet::parts::{Formats, GROUPS};
 use kriglet::{Output, Posterior, Prediction};
 
 use super::Remedy;
@@ -69,6 +70,8 @@ pub struct Layout {
     pub mean_only: bool,
     pub precision: Precision,
     pub has_fpu: bool,
+    /// Whether the points are stored as integers.
+    pub is_fixed: bool,
     /// What a model that adapts starts from.
     pub adapted: Option<Information>,
     /// For each input column, the origin that the caller takes off. The export takes off the others.
@@ -129,6 +132,23 @@ impl Layout {
         Ok(Arrays { points, weights, factor: packed })
     }
 
+    /// The groups and the exponents of [`Formats`]: each the finest that holds all of its group's `points`.
+    pub fn formats<T: Float>(&self, points: &[[T; 2]]) -> (Vec<u8>, [i32; GROUPS]) {
+        let group = |group: &Option<usize>| {
+            group.filter(|&group| group < GROUPS).map_or(u8::MAX, |group| group as u8)
+        };
+        let groups: Vec<u8> = self.prior.groups.iter().filter(|_| self.is_fixed).map(group).collect();
+        let exponents = std::array::from_fn(|wanted| {
+            let own =
+                points.iter().zip(groups.iter().cycle()).filter(|&(_, &group)| usize::from(group) == wanted);
+            own.flat_map(|(pair, _)| pair)
+                .map(|&value| Formats::exponent_for(value.into() as f32))
+                .max()
+                .unwrap_or(0)
+        });
+        (groups, exponents)
+    }
+
     /// What the export itself takes off each input that it uses, with that input's column.
     pub fn centres(&self) -> impl Iterator<Item = (usize, f64)> {
         self.prior.frame.used.iter().map(|&(column, origin)| (column, origin - self.declared[column]))
@@ -157,7 +177,9 @@ impl Layout {
     fn replay_in<T: Float>(&self) -> Result<Box<Replayed<'_>>> {
         // A unit on top of a golden model has the points of both.
         const PAIRS: usize = factor::pairs(2 * EXACT_POINTS.most);
-        let Arrays { points, weights, factor } = self.arrays::<T>()?;
+        let Arrays { mut points, weights, factor } = self.arrays::<T>()?;
+        let (groups, exponents) = self.formats(&points);
+        Formats { groups: &groups, exponents }.encode(bytemuck::cast_slice_mut(&mut points));
         let of_output = |output: usize| {
             weights.iter().skip(output).step_by(self.prior.outputs).map(|&pair| [pair]).collect()
         };
@@ -165,7 +187,8 @@ impl Layout {
         Ok(Box::new(move |row| {
             let x = self.input::<T>(row);
             let answer = |(output, weights): (usize, &Vec<[[T; 2]; 1]>)| {
-                let (prior, weights) = (self.replayed(output), Weights::<T>::new(weights));
+                let (prior, weights) =
+                    (self.replayed(output), Weights::new(weights, Formats { groups: &groups, exponents }));
                 let posterior = Posterior::<_, _, PAIRS>::from_parts(
                     prior,
                     self.basis.x.nrows(),

@@ -133,6 +133,7 @@ impl Layout {
         let weights = Mat::zeros(adapted.x.nrows(), self.prior.outputs);
         Self {
             basis: gp::Inducing { x: adapted.x.clone(), weights, factor: adapted.factor.clone() },
+            is_fixed: false,
             ..self.clone()
         }
     }

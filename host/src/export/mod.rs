@@ -141,6 +141,15 @@ impl<'a> Export<'a> {
         self.layout.precision
     }
 
+    /// What the chip computes in: `f32`, `f64`, or with no FPU `integers`.
+    pub fn arithmetic(&self) -> &'static str {
+        if self.precision() == Precision::Single && !self.layout.has_fpu {
+            "integers"
+        } else {
+            self.precision().inner()
+        }
+    }
+
     /// What was done to make the model agree, if anything.
     pub fn remedy(&self) -> Remedy {
         self.layout.remedy
@@ -184,8 +193,9 @@ impl<'a> Export<'a> {
             } else {
                 " and runs in software floating point, several times slower"
             };
+            let narrow = if self.options.chip.has_fpu() { "f32" } else { "32-bit integers" };
             notes.push(format!(
-                "f32 cannot hold this model, so it is exported in f64: that doubles each constant{speed}"
+                "{narrow} cannot hold this model, so it is exported in f64: that doubles each constant{speed}"
             ));
         }
         if self.precision() == Precision::DoubleInterface {

@@ -20,11 +20,14 @@ pub struct Remedy {
     pub trend_left: Option<f64>,
     /// The posterior was restated on the fewest points that span it.
     pub reduced_basis: bool,
+    /// No integer format could hold the points, so a chip with no FPU gets them as floats.
+    pub float_points: bool,
 }
 
 impl Remedy {
     pub(super) fn describe(self, kept: usize, points: usize) -> impl Iterator<Item = String> {
         let notes = [
+            self.float_points.then(|| "the points span too many scales for one integer format, so they are stored as floats; a mean takes about twice as long".into()),
             self.trend_left.map(|_| "plain f32 was too coarse, so the trend is moved into the mean; that costs a multiplication for each input".into()),
             self.reduced_basis.then(|| format!("{kept} of the {points} points span the model, so only those are stored")),
             self.calmed_weights.then(|| "plain f32 was too coarse, so the weights are better conditioned; that costs nothing".into()),
@@ -43,6 +46,7 @@ pub fn cheapest(model: &Model, &Options { mean_only, chip, learning, .. }: &Opti
         mean_only,
         precision: Precision::Single,
         has_fpu: chip.has_fpu(),
+        is_fixed: false,
         adapted: None,
         declared: vec![0.0; model.inputs().len()],
         remedy: Remedy::default(),
@@ -61,6 +65,12 @@ pub fn cheapest(model: &Model, &Options { mean_only, chip, learning, .. }: &Opti
         .chain(without_trend)
         .flat_map(with_calmer_weights)
         .chain(once().filter_map(|layout| reduce_basis(&layout)));
+    let can_be_fixed = !chip.has_fpu() && plain.prior.groups.iter().any(Option::is_some);
+    let single = single.flat_map(|layout| {
+        let fixed = can_be_fixed.then(|| Layout { is_fixed: true, ..layout.clone() });
+        let remedy = Remedy { float_points: can_be_fixed, ..layout.remedy };
+        fixed.into_iter().chain([Layout { remedy, ..layout }])
+    });
     let double = |precision| {
         once().filter_map(|layout| reduce_basis(&layout)).chain(once()).map(in_precision(precision))
     };

@@ -58,7 +58,7 @@ pub fn preface(export: &Export, footprint: Option<&Footprint>) -> Vec<String> {
             .enumerate()
             .map(|(index, output)| format!("  {index}  \"{}\"", inert(&output.name))),
     );
-    lines.extend([String::new(), format!("{} points in {}.", export.points(), export.precision().inner())]);
+    lines.extend([String::new(), format!("{} points in {}.", export.points(), export.arithmetic())]);
     lines.push(format!(
         "Largest error against the host: {:.1}% of its std, where {}% is allowed.",
         100.0 * export.error(),
@@ -89,7 +89,7 @@ pub use generated::*;
 mod generated {{
     use kriglet::evidence::{{Evidence, Weights}};
     use kriglet::{{Goal, Output, Posterior, Prediction, Prior, Result, Rule, Slopes}};
-    use kriglet::{{field, kernel, mean, number::Number, warp}};
+    use kriglet::{{field, kernel, mean, number::Number, parts::Formats, warp}};
 
     {}
 }}

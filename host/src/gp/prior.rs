@@ -10,7 +10,7 @@ use crate::Result;
 use crate::catalogue::{self, Axis, Code, Sample, Scope, Unknown, Unknowns};
 use crate::expr::Expr;
 use crate::table::Rows;
-use crate::trace::{Program, Trace, gradient, record, take_guards};
+use crate::trace::{Program, Trace, gradient, groups, record, take_guards};
 
 /// A model's expressions: output j is meanⱼ + scaleⱼ · (GP + noise).
 #[derive(Clone, Debug)]
@@ -84,6 +84,8 @@ pub struct Prior {
     pub code: PriorCode,
     /// The numbers that the kernel keeps for each point.
     pub width: usize,
+    /// For each of those numbers, which distance or dot product it goes into.
+    pub groups: Vec<Option<usize>>,
     pub outputs: usize,
     /// Whether the kernel is known to be stationary.
     pub stationary: bool,
@@ -177,6 +179,7 @@ fn trace(spec: &Spec, frame: Frame, scope: &Scope, targets: &[Axis]) -> Result<T
         },
         width,
         outputs: outputs.len(),
+        groups: groups(&sides[1]),
         stationary: kernel.value.stationary,
         point: Program::new(theta, &x, &guarded),
         guards: guards.iter().map(|guard| (guard.range, guard.error)).collect(),

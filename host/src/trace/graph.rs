@@ -51,6 +51,8 @@ pub(super) struct Graph {
     pub nodes: Vec<(Node, Trace)>,
     known: HashMap<Node, Trace>,
     guards: Vec<Guard>,
+    /// The second list of each distance and each dot product.
+    lists: Vec<Vec<Id>>,
 }
 
 thread_local! {
@@ -71,7 +73,26 @@ pub fn take_guards() -> Vec<Guard> {
     GRAPH.with_borrow_mut(|graph| std::mem::take(&mut graph.guards))
 }
 
+/// For each of the `variables`, the number of its group, if it has one: a list of them that a distance or a dot product
+/// has taken whole.
+pub fn groups(variables: &[Trace]) -> Vec<Option<usize>> {
+    GRAPH.with_borrow(|graph| {
+        let is_variable = |id: &Id| variables.iter().any(|variable| variable.id == *id);
+        let mut lists: Vec<&Vec<Id>> =
+            graph.lists.iter().filter(|list| list.iter().all(is_variable)).collect();
+        lists.sort();
+        lists.dedup();
+        variables.iter().map(|variable| lists.iter().position(|list| list.contains(&variable.id))).collect()
+    })
+}
+
 impl Trace {
+    /// Σ `term` over two lists, with a note of the second for [`groups`].
+    fn over_lists(a: &[Self], b: &[Self], term: impl Fn(Self, Self) -> Self) -> Self {
+        GRAPH.with_borrow_mut(|graph| graph.lists.push(b.iter().map(|item| item.id).collect()));
+        kriglet::vector::sum(a.iter().zip(b).map(|(&a, &b)| term(a, b)))
+    }
+
     /// x if this is −x.
     pub fn negated(self) -> Option<Self> {
         GRAPH.with_borrow(|graph| match &graph.nodes[self.id].0 {
@@ -151,6 +172,14 @@ impl Number for Trace {
 
     fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self {
         Self::apply(Op::IfLess, &[self, bound, less(), otherwise()])
+    }
+
+    fn dot(a: &[Self], b: &[Self]) -> Self {
+        Self::over_lists(a, b, |a, b| a * b)
+    }
+
+    fn squared_distance(a: &[Self], b: &[Self]) -> Self {
+        Self::over_lists(a, b, |a, b| (a - b).square())
     }
 
     fn require(self, range: Range, error: Error) -> kriglet::Result<Self> {

@@ -12,7 +12,7 @@ mod op;
 mod program;
 mod reverse;
 
-pub use graph::{Trace, record, take_guards};
+pub use graph::{Trace, groups, record, take_guards};
 pub use machine::{Machine, TILE, add_into, total, with_simd};
 pub use program::Program;
 pub use reverse::gradient;

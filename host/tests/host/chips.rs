@@ -104,18 +104,24 @@ fn a_fault_and_a_hang_are_failures() {
 
 #[test]
 #[ignore = "needs QEMU"]
-fn every_chip_gives_the_same_bits() {
+fn chips_with_an_fpu_give_the_same_bits_and_so_do_those_without() {
     let data = synthetic(33, 3, 1, |x| ((4.0 * x[0]).sin() * x[1], 0.05 + 0.1 * x[2]));
     let (model, queries) =
         (fit(&data, &with_noise("gibbs + linear", "varying")), rows(&[[0.5, 0.5, 0.5], [-0.5, 0.2, 1.7]]));
     let softfp = Options { float_abi: FloatAbi::Softfp, ..Options::default() };
-    let runs: Vec<_> =
-        Chip::ALL.map(on).into_iter().chain([softfp]).map(|options| run(&model, &queries, options)).collect();
-    for other in &runs {
-        assert!(other.answers.iter().zip(&runs[0].answers).all(|(ours, theirs)| ours.chip == theirs.chip));
-        assert_eq!(other.answers.iter().map(|answer| answer.outside).collect::<Vec<_>>(), [false, true]);
-    }
-    assert!(runs[5].cost.instructions * 10 < runs[1].cost.instructions, "softfp must use the FPU");
+    let all = Chip::ALL.map(on).into_iter().chain([softfp]);
+    let (floats, integers): (Vec<_>, Vec<_>) = all.partition(|options| options.chip.has_fpu());
+    let [floats, integers] = [floats, integers].map(|kind| {
+        let runs: Vec<_> = kind.into_iter().map(|options| run(&model, &queries, options)).collect();
+        for other in &runs {
+            assert!(
+                other.answers.iter().zip(&runs[0].answers).all(|(ours, theirs)| ours.chip == theirs.chip)
+            );
+            assert_eq!(other.answers.iter().map(|answer| answer.outside).collect::<Vec<_>>(), [false, true]);
+        }
+        runs
+    });
+    assert!(floats[3].cost.instructions * 2 < integers[1].cost.instructions, "softfp must use the FPU");
 }
 
 #[test]

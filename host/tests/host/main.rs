@@ -10,6 +10,7 @@ mod chips;
 mod command;
 mod dense;
 mod entries;
+mod examples;
 mod expressions;
 mod fitting;
 mod gradients;

@@ -38,7 +38,7 @@ fn every_kernel_has_its_slopes() -> Result {
     check(kernel::On::new(kernel::Matern12::new([0.5])?, [1])? * kernel::Matern52::new(scales)?)?;
     check(kernel::RationalQuadratic::new(scales, 0.7)? + kernel::Periodic::new(scales, [0.6, 1.1])?)?;
     check(kernel::Linear::new(0.5, scales, [0.1, 0.2])? + kernel::Polynomial::new(3, 1.0, scales)?)?;
-    check(kernel::Fbm::new(0.3)?)?;
+    check(kernel::Fbm::new(0.5)? + kernel::Fbm::new(0.8)?)?;
     check(kernel::Mlp::new([5.0, 900.0], 0.5)?)?;
     check(kernel::DeepNet::new([kernel::Relu; 2], 2.0, 0.3)?)?;
     check(kernel::NeuralTangent::new([kernel::Relu; 2], 2.0, 0.3)?)?;

@@ -175,6 +175,10 @@ impl Folder {
         let (program, arguments) = line.split_once(' ').unwrap_or((line, ""));
         let mut command =
             Command::new(if program == "kriglet" { env!("CARGO_BIN_EXE_kriglet") } else { program });
+        // Build scripts find `kriglet` on the path.
+        let own = Path::new(env!("CARGO_BIN_EXE_kriglet")).with_file_name("");
+        let path = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect::<Vec<_>>();
+        command.env("PATH", std::env::join_paths([own].into_iter().chain(path)).unwrap());
         command.args(arguments.split_whitespace()).current_dir(self.0.path());
         command
     }

@@ -105,17 +105,28 @@ pub(crate) fn solve_transposed<T: Float>(factor: &[T::Entry], v: &mut [T]) {
         else {
             break;
         };
-        // Each solved value, in the units of its row's entries.
-        let mut shares = [T::Working::of(0.0); 4];
-        for (lane, value) in target.iter_mut().enumerate().rev() {
-            let (power, column) =
-                (i32::from(powers(corner)[lane]), &corner[super::TILE_COLUMNS[lane] + lane..]);
-            let below = column[1..].iter().zip(&shares[lane + 1..]);
-            let sum = below
-                .fold(Lift::lift(*value), |sum: T::Working, (entry, &share)| sum + share * entry.value(0));
-            let solved = sum * column[0].reciprocal(power);
-            (*value, shares[lane]) = (solved.float(), solved * T::Entry::unit(power - ROW));
-        }
+        let (powers, [a, b, c, d]) = (powers(corner), target);
+        // Solves one row, given what the later ones add to it, and gives the result in the units of its entries.
+        let share = |value: &mut T, later: T::Working, diagonal: T::Entry, power: i8| {
+            let solved = (later + Lift::lift(*value)) * diagonal.reciprocal(power.into());
+            *value = solved.float();
+            solved * T::Entry::unit(i32::from(power) - ROW)
+        };
+        let entry = |word: T::Entry| word.value::<T::Working>(0);
+        let d = share(d, Number::of(0.0), corner[9], powers[3]);
+        let c = share(c, d * entry(corner[8]), corner[7], powers[2]);
+        let b = share(b, c * entry(corner[5]) + d * entry(corner[6]), corner[4], powers[1]);
+        let shares = [
+            share(
+                a,
+                b * entry(corner[1]) + c * entry(corner[2]) + d * entry(corner[3]),
+                corner[0],
+                powers[0],
+            ),
+            b,
+            c,
+            d,
+        ];
         for (column, value) in tiles.as_flattened().iter().zip(pending.as_flattened_mut()) {
             let term = |lane: usize| shares[lane] * column[lane].value(0);
             let (a, b, c, d) = (term(0), term(1), term(2), term(3));

@@ -52,7 +52,7 @@ pub fn sqrt(x: Soft) -> Soft {
     };
     let rough = u32::from(rough);
     let error = (1u32 << 30).wrapping_sub((a >> 16) * ((rough * rough) >> 16)) as i32;
-    let inverse = (rough as i32 + (((error >> 10) * rough as i32) >> 21) - 2) as u32;
+    let inverse = (rough as i32 + (((error >> 10) * rough as i32) >> 21)) as u32;
     let close = ((a >> 16) * inverse) >> 15;
     let error = a.wrapping_sub(close.wrapping_mul(close)) as i32;
     let mantissa = ((close << 14) as i32).wrapping_add(high(error << 10, (inverse << 14) as i32) >> 10);

@@ -130,10 +130,18 @@ impl Add for Soft {
 
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        let apart = self.exponent.wrapping_sub(other.exponent);
-        let (large, small) = if apart < 0 { (other, self) } else { (self, other) };
+        // Each sum gives up a bit to make room for a carry, so a long one has to be filled up now and then.
+        let ready = |term: Self| match term.slack {
+            FIXED => Self { slack: 0, ..term },
+            6.. => term.normalised(),
+            _ => term,
+        };
+        let (a, b) = (ready(self), ready(other));
+        let apart = a.exponent.wrapping_sub(b.exponent);
+        let (large, small) = if apart < 0 { (b, a) } else { (a, b) };
         let mantissa = (large.mantissa >> 1) + (small.mantissa >> 1 >> at_most_31(apart.wrapping_abs()));
-        Self::new(mantissa, large.exponent.wrapping_add(1))
+        // It may have cancelled, so it is never full enough to multiply.
+        Self { mantissa, exponent: large.exponent.wrapping_add(1), slack: a.slack.max(b.slack).max(2) + 1 }
     }
 }
 
@@ -315,6 +323,12 @@ impl<T: Copy + From<f32> + Into<f32>> Working<T> for Soft {
     #[inline(always)]
     fn float(self) -> T {
         self.pack().into()
+    }
+
+    /// The sum is filled up each time, so that its slack is the same at every turn of a loop.
+    #[inline(always)]
+    fn accumulate(self, a: Self, b: Self) -> Self {
+        (self + Self { slack: 0, ..a * b }).normalised()
     }
 
     #[inline(always)]

@@ -35,12 +35,7 @@ pub fn export(arguments: arguments::Export, out: &mut impl Write) -> Outcome {
         (
             files,
             export.error(),
-            format!(
-                "{} points in {}{}",
-                export.points(),
-                export.precision().inner(),
-                footprint.unwrap_or_default()
-            ),
+            format!("{} points in {}{}", export.points(), export.arithmetic(), footprint.unwrap_or_default()),
         )
     };
     for path in export::write(&arguments.output, &files)? {

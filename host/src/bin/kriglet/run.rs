@@ -68,6 +68,7 @@ fn as_json(export: &Export, run: &Run) -> Value {
     json!({
         "chip": export.options().chip,
         "float": export.precision().inner(),
+        "arithmetic": export.arithmetic(),
         "points": export.points(),
         "predictions": run.answers.iter().map(prediction).collect::<Value>(),
         "flash_bytes": run.footprint.flash_bytes,
@@ -106,7 +107,7 @@ fn describe(export: &Export, queries: &Rows, run: &Run, out: &mut impl Write) ->
         out,
         "\n{} points in {} on an emulated {}",
         export.points(),
-        export.precision().inner(),
+        export.arithmetic(),
         export.options().chip
     )?;
     let code = footprint.flash_bytes.saturating_sub(export.constant_bytes());

@@ -44,8 +44,8 @@ fn keep_learning(storage: &mut Storage) -> Result {
         |offset, into: &mut [u8]| black_box(if black_box((offset, into)).0 > 0 { Ok(()) } else { Err(()) });
     black_box((
         gp.observe_watched(&mut watch, &x(), &[any()])?,
-        gp.remove(black_box(0)),
-        gp.shift_origin(&x()),
+        gp.remove(black_box(0))?,
+        gp.shift_origin(&x())?,
     ));
     black_box((gp.save(1, 2).read(black_box(0), black_box(&mut [0; 9])), gp.restore(1, read)?));
     black_box(gp.with_weights(&mut [[[0.0; 2]]; 16]).choose(
