@@ -18,6 +18,13 @@ pub trait Vector: AsRef<[Self::Item]> {
     /// Like [`collect`](Self::collect), unless an item is an error.
     fn try_collect<N: Number>(items: impl Iterator<Item = Result<N>>) -> Result<Self::With<N>>;
 
+    /// A list of this length, which is `len`, from each item's index. It compiles to straight code, where an
+    /// iterator of integer arithmetic may be too large for the compiler to see through.
+    #[inline(always)]
+    fn from_fn<N: Number>(len: usize, item: impl FnMut(usize) -> N) -> Self::With<N> {
+        Self::collect((0..len).map(item))
+    }
+
     /// The number of items.
     #[inline(always)]
     fn count(&self) -> usize {
@@ -36,6 +43,21 @@ impl<T, const D: usize> Vector for [T; D] {
         for (slot, item) in list.iter_mut().zip(items) {
             *slot = item;
         }
+        list
+    }
+
+    #[inline(always)]
+    fn from_fn<N: Number>(_: usize, mut item: impl FnMut(usize) -> N) -> [N; D] {
+        let mut list = [N::of(0.0); D];
+        unrolled(
+            D,
+            #[inline(always)]
+            |index| {
+                if let Some(slot) = list.get_mut(index) {
+                    *slot = item(index);
+                }
+            },
+        );
         list
     }
 
@@ -79,10 +101,16 @@ pub trait Shape {
     /// Shows each number to `f`, in order.
     #[inline(always)]
     fn visit<N: Number>(values: &Self::Of<N>, mut f: impl FnMut(N)) {
-        Self::map(values, &mut |value| {
-            f(value);
-            value
-        });
+        Self::map(
+            values,
+            &mut always(
+                #[inline(always)]
+                |value| {
+                    f(value);
+                    value
+                },
+            ),
+        );
     }
 
     /// How many numbers there are.
@@ -127,7 +155,11 @@ impl<X: Vector> Shape for X {
 
     #[inline(always)]
     fn map<A: Number, B: Number>(values: &X::With<A>, f: &mut impl FnMut(A) -> B) -> X::With<B> {
-        X::collect(each(values).map(f))
+        X::from_fn(
+            values.as_ref().len(),
+            #[inline(always)]
+            |index| f(input(values, index)),
+        )
     }
 
     #[inline(always)]
@@ -152,6 +184,68 @@ impl<P: Shape, Q: Shape> Shape for (P, Q) {
     ) -> Self::Of<N> {
         (P::zip(&values.0, &others.0, f), Q::zip(&values.1, &others.1, f))
     }
+}
+
+/// Calls `step` with each index below `count`. The first eight calls are spelled out, at any `opt-level`.
+#[inline(always)]
+pub(crate) fn unrolled(count: usize, mut step: impl FnMut(usize)) {
+    macro_rules! steps {
+        ($($index:literal)*) => {$(if $index < count { step($index) })*};
+    }
+    steps!(0 1 2 3 4 5 6 7);
+    for index in 8..count {
+        step(index);
+    }
+}
+
+/// Σ `term` over the items that two lists have at each index.
+#[inline(always)]
+pub(crate) fn sum_over<N: Number>(a: &[N], b: &[N], term: impl Fn(N, N) -> N) -> N {
+    let mut total = None;
+    unrolled(
+        a.len().min(b.len()),
+        #[inline(always)]
+        |index| {
+            let term = term(input(&a, index), input(&b, index));
+            total = Some(match total {
+                Some(total) => total + term,
+                None => term,
+            });
+        },
+    );
+    total.unwrap_or(N::of(0.0))
+}
+
+/// `f` of each input and the parameter for it.
+#[inline(always)]
+pub(crate) fn with_parameters<X: Input, N: Lift<X::Item>>(
+    x: &X::With<N>,
+    parameters: &X,
+    f: impl Fn(N, N) -> N,
+) -> X::With<N> {
+    X::from_fn(
+        parameters.count(),
+        #[inline(always)]
+        |index| f(input(x, index), N::lift(input(parameters, index))),
+    )
+}
+
+/// The closure itself. Rust lets `#[inline(always)]` stand on a closure only where that is an argument.
+#[inline(always)]
+pub(crate) fn always<F>(closure: F) -> F {
+    closure
+}
+
+/// Each input times `factor`.
+#[inline(always)]
+pub(crate) fn times<X: Vector, N: Number>(x: &X::With<N>, factor: N) -> X::With<N> {
+    <X as Shape>::map(
+        x,
+        &mut always(
+            #[inline(always)]
+            |x: N| x * factor,
+        ),
+    )
 }
 
 /// The numbers in a list.
@@ -194,7 +288,16 @@ pub fn distance<N: Number>(a: &impl AsRef<[N]>, b: &impl AsRef<[N]>) -> N {
 /// intercept + slope·x.
 #[inline(always)]
 pub(crate) fn affine<X: Input, N: Lift<X::Item>>(intercept: X::Item, slope: &X, x: &X::With<N>) -> N {
-    N::lift(intercept) + sum(each(x).zip(slope.lifted::<N>()).map(|(x, slope)| slope * x))
+    N::lift(intercept)
+        + dot(
+            &with_parameters(
+                x,
+                slope,
+                #[inline(always)]
+                |_, slope| slope,
+            ),
+            x,
+        )
 }
 
 /// Whether a list of one parameter for each input has a zero for this input.

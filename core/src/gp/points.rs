@@ -6,7 +6,7 @@ use core::mem::MaybeUninit;
 use crate::kernel::{Kernel, Point};
 use crate::machine::Filling;
 use crate::number::{FIXED_BITS, Float, Lanes, Lift, Number, Soft, Working};
-use crate::vector::{Input, Shape};
+use crate::vector::{Input, Shape, Vector, always};
 use crate::{Error, Result};
 
 /// Which of a point's numbers an export stores as integers, for a chip with no FPU. Those that go into one
@@ -72,10 +72,16 @@ fn load_with<K: Kernel + ?Sized, T: Float, N: Number>(
     read: impl Fn(usize, T) -> N,
 ) -> Point<K, N> {
     let mut place = 0;
-    K::Shape::map(like, &mut |_: T| {
-        place += 1;
-        read(place - 1, points.get(place - 1).map_or(T::ZERO, |words| words[lane % 2]))
-    })
+    K::Shape::map(
+        like,
+        &mut always(
+            #[inline(always)]
+            |_: T| {
+                place += 1;
+                read(place - 1, points.get(place - 1).map_or(T::ZERO, |words| words[lane % 2]))
+            },
+        ),
+    )
 }
 
 /// The bits of a word that holds an integer.
@@ -211,41 +217,57 @@ fn in_lanes<K: Kernel<Input: Input<Item = T>>, T: Float>(
 fn one_by_one<K: Kernel<Input: Input<Item = T>>, T: Float, const OUTPUTS: usize>(
     kernel: &K,
     query: &Point<K>,
-    (mut points, formats, pairs): (&Points<T>, &Formats, usize),
-    mut weights: &[[[T; 2]; OUTPUTS]],
+    (points, formats, pairs): (&Points<T>, &Formats, usize),
+    weights: &[[[T; 2]; OUTPUTS]],
     kept: &mut Filling<'_, [T; 2]>,
 ) -> [T::Working; OUTPUTS] {
-    let exponents = exponents_to_hold::<K, T>(query, formats);
-    let in_format = |place: usize, word: T, to_units: fn(T, i32, i32) -> i32| match formats.group(place) {
-        Some(group) => {
-            T::Working::fixed(to_units(word, formats.exponents[group], exponents[group]), exponents[group])
-        }
-        None => Lift::lift(word),
-    };
+    let (exponents, width) = (exponents_to_hold::<K, T>(query, formats), K::Shape::width::<T>(query));
     let mut place = 0;
-    let own = K::Shape::map(query, &mut |value: T| {
-        place += 1;
-        in_format(place - 1, value, |value, _, to| {
-            Working::<f32>::units(Soft::unpack(f32::from_bits(integer(value) as u32)), to)
-        })
-    });
-    let read = |place, word| in_format(place, word, |word, from, to| integer(word) >> (to - from).min(31));
-    let (mut sums, mut floats, is_kept) = ([T::Working::of(0.0); OUTPUTS], [T::ZERO; 2], kept.has_room());
-    for _ in 0..pairs {
-        let Some(pair) = points.split_off(..K::Shape::width::<T>(query)) else { break };
-        let weights = weights.split_off_first();
-        // A hidden count leaves one copy of the kernel's code.
-        for (lane, float) in floats.iter_mut().enumerate().take(black_box(2)) {
-            let covariance: T::Working = kernel.pair(&own, &load_with::<K, T, _>(query, pair, lane, read));
-            let terms = sums.iter_mut().zip(weights.into_iter().flatten());
-            terms.for_each(|(sum, weights)| *sum = sum.accumulate(Lift::lift(weights[lane % 2]), covariance));
-            if is_kept {
-                *float = covariance.float();
+    let own = K::Shape::map(
+        query,
+        &mut always(
+            #[inline(always)]
+            |value: T| {
+                place += 1;
+                let Some(group) = formats.group(place - 1) else { return Lift::lift(value) };
+                let units = Working::<f32>::units(
+                    Soft::unpack(f32::from_bits(integer(value) as u32)),
+                    exponents[group],
+                );
+                T::Working::fixed(units, exponents[group])
+            },
+        ),
+    );
+    let read = always(
+        #[inline(always)]
+        |place, word| match formats.group(place) {
+            Some(group) => T::Working::fixed(
+                integer(word) >> (exponents[group] - formats.exponents[group]).min(31),
+                exponents[group],
+            ),
+            None => Lift::lift(word),
+        },
+    );
+    let (mut totals, mut floats, is_kept) = ([T::Working::NO_TOTAL; OUTPUTS], [T::ZERO; 2], kept.has_room());
+    // One point at a time, so that there is one copy of the kernel's code.
+    for row in 0..2 * pairs {
+        let Some(pair) = points.get(row / 2 * width..row / 2 * width + width) else { break };
+        let covariance: T::Working = kernel.pair(&own, &load_with::<K, T, _>(query, pair, row, read));
+        if let Some(weights) = weights.get(row / 2) {
+            for (total, weights) in totals.iter_mut().zip(weights) {
+                Working::add_product(total, Lift::lift(weights[row % 2]), covariance);
             }
         }
-        kept.extend(0..1, |_| floats);
+        if is_kept {
+            floats = [floats[1], covariance.float()];
+            kept.extend(0..row % 2, |_| floats);
+        }
     }
-    sums
+    <[T; OUTPUTS]>::from_fn(
+        OUTPUTS,
+        #[inline(always)]
+        |output| Working::total(totals[output % OUTPUTS]),
+    )
 }
 
 /// Each group's exponent, raised as far as a query beyond its format needs. The stored points then give up as
@@ -253,13 +275,17 @@ fn one_by_one<K: Kernel<Input: Input<Item = T>>, T: Float, const OUTPUTS: usize>
 #[inline(always)]
 fn exponents_to_hold<K: Kernel, T: Float>(query: &Point<K, T>, formats: &Formats) -> [i32; GROUPS] {
     let (mut exponents, mut place) = (formats.exponents, 0);
-    K::Shape::visit(query, |value: T| {
-        if let Some(group) = formats.group(place) {
-            exponents[group] =
-                exponents[group].max(Formats::exponent_for(f32::from_bits(integer(value) as u32)));
-        }
-        place += 1;
-    });
+    K::Shape::visit(
+        query,
+        #[inline(always)]
+        |value: T| {
+            if let Some(group) = formats.group(place) {
+                exponents[group] =
+                    exponents[group].max(Formats::exponent_for(f32::from_bits(integer(value) as u32)));
+            }
+            place += 1;
+        },
+    );
     exponents
 }
 

@@ -125,9 +125,11 @@ impl<T: Float, P: Prior<Float = T>, E: Evidence<T, 1>, const PAIRS: usize> Poste
 
 #[inline(never)]
 fn dot<T: Float>(a: &[T], b: &[T]) -> T::Working {
-    a.iter()
-        .zip(b)
-        .fold(Number::of(0.0), |sum: T::Working, (&a, &b)| sum.accumulate(Lift::lift(a), Lift::lift(b)))
+    let mut total = T::Working::NO_TOTAL;
+    for (&a, &b) in a.iter().zip(b) {
+        T::Working::add_product(&mut total, Lift::lift(a), Lift::lift(b));
+    }
+    Working::total(total)
 }
 
 /// A standard normal number, by inverting a uniform one of 23 bits that is never 0 or 1.

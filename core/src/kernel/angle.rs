@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::number::Number;
-use crate::vector::{One, Shape, Vector, dot, each, squared_distance, sum};
+use crate::vector::{One, Shape, Vector, dot, each, squared_distance, sum, times};
 
 /// A layer's input u = (√bias, weighted x), times 1/√(floor + u·u), and then that factor.
 pub(super) type Direction<X> = ((One, X), One);
@@ -17,7 +17,7 @@ pub(super) fn direction<X: Vector, N: Number>(
     floor: N,
 ) -> Result<<Direction<X> as Shape>::Of<N>> {
     let factor = normaliser((bias + dot(weighted, weighted)).finite()?, floor);
-    Ok(((bias.sqrt() * factor, X::collect(each(weighted).map(|u: N| u * factor))), factor))
+    Ok(((bias.sqrt() * factor, times::<X, N>(weighted, factor)), factor))
 }
 
 /// 1/√(floor + variance), which stays finite at zero.

@@ -7,7 +7,7 @@ use super::base::{self, Base};
 use super::{Kernel, Point};
 use crate::field::{Field, Fields};
 use crate::number::{Lift, Number};
-use crate::vector::{Input, One, check_length, each, squared_distance};
+use crate::vector::{Input, One, check_length, each, squared_distance, times};
 use crate::{Range, Result, operators};
 
 /// (2 ℓ(x) ℓ(y)/S)^(d/2) · base(r), with S = ℓ(x)² + ℓ(y)² and r² = 2 ‖x − y‖²/S.
@@ -44,7 +44,7 @@ impl<X: Input, F: Field<X>, B: Base + Copy> Gibbs<X, F, B> {
 /// x scaled so that a squared distance over S is the base's s².
 #[inline(always)]
 fn for_base<X: Input, B: Base, N: Number>(x: &X::With<N>) -> X::With<N> {
-    X::collect(each(x).map(|x: N| x * N::of(SQRT_2 * B::SCALE)))
+    times::<X, N>(x, N::of(SQRT_2 * B::SCALE))
 }
 
 /// 2 ℓ(x) ℓ(y)/S and 1/S.

@@ -2,7 +2,7 @@
 
 use super::Kernel;
 use crate::number::Lift;
-use crate::vector::{Input, dot, each};
+use crate::vector::{Input, dot, with_parameters};
 use crate::{Range, Result, operators};
 
 /// bias + Σ slopeᵢ (xᵢ − offsetᵢ)(yᵢ − offsetᵢ): a plane whose height and slopes are unknown.
@@ -31,8 +31,13 @@ impl<X: Input> Linear<X> {
 
 /// x scaled so that the dot product of two such points is Σ weightᵢ xᵢ yᵢ.
 #[inline(always)]
-pub(super) fn weighted<X: Input, N: Lift<X::Item>>(x: impl Iterator<Item = N>, weight: &X) -> X::With<N> {
-    X::collect(x.zip(weight.lifted::<N>()).map(|(x, weight)| weight.sqrt() * x))
+pub(super) fn weighted<X: Input, N: Lift<X::Item>>(x: &X::With<N>, weight: &X) -> X::With<N> {
+    with_parameters(
+        x,
+        weight,
+        #[inline(always)]
+        |x, weight| weight.sqrt() * x,
+    )
 }
 
 impl<X: Input> Kernel for Linear<X> {
@@ -41,7 +46,7 @@ impl<X: Input> Kernel for Linear<X> {
 
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<X::With<N>> {
-        Ok(weighted(each(x).zip(self.offset.lifted::<N>()).map(|(x, offset)| x - offset), &self.slope))
+        Ok(weighted::<X, N>(&with_parameters(x, &self.offset, N::sub), &self.slope))
     }
 
     #[inline(always)]
@@ -82,7 +87,7 @@ impl<X: Input> Kernel for Polynomial<X> {
 
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<X::With<N>> {
-        Ok(weighted(each(x), &self.slope))
+        Ok(weighted::<X, N>(x, &self.slope))
     }
 
     #[inline(always)]

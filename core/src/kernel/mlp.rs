@@ -4,7 +4,7 @@ use super::angle::{Angle, Direction, NEARLY_PARALLEL, direction};
 use super::linear::weighted;
 use super::{Kernel, Point, Warped};
 use crate::number::{Lift, Number, Real};
-use crate::vector::{Input, dot, each};
+use crate::vector::{Input, dot};
 use crate::warp::Dense;
 use crate::{Range, Result, operators};
 
@@ -45,7 +45,7 @@ impl<X: Input> Kernel for Mlp<X> {
 
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<Point<Self, N>> {
-        direction::<X, N>(N::lift(self.bias), &weighted::<X, N>(each(x), &self.weight), N::of(1.0))
+        direction::<X, N>(N::lift(self.bias), &weighted::<X, N>(x, &self.weight), N::of(1.0))
     }
 
     /// No cosine with a point exceeds the length of its direction, which is √(1 − factor²).

@@ -39,7 +39,7 @@ pub use warped::Warped;
 
 use crate::Result;
 use crate::number::{Float, Lift, Number, Working};
-use crate::vector::{Input, Shape, Vector, each, sum};
+use crate::vector::{Input, Shape, Vector, always, each, input, sum};
 
 /// The type of a kernel's parameters and inputs, such as `f32`.
 pub type Scalar<K> = <<K as Kernel>::Input as Vector>::Item;
@@ -140,7 +140,11 @@ fn finite_point<K: Kernel + ?Sized>(kernel: &K, x: &[Scalar<K>]) -> Result<Point
 /// An input in the numbers that the chip computes in.
 #[inline(always)]
 pub(crate) fn working_input<X: Input<Item = T>, T: Float>(x: &[T]) -> X::With<T::Working> {
-    X::collect(each(&x).map(Lift::lift))
+    X::from_fn(
+        x.len(),
+        #[inline(always)]
+        |index| Lift::lift(input(&x, index)),
+    )
 }
 
 /// A [`finite_point`] as a GP stores it, worked out in the numbers that the chip computes in.
@@ -154,11 +158,17 @@ pub(crate) fn stored_point<K: Kernel<Input: Input<Item = T>>, T: Float>(
     }
     each(&x).try_for_each(|x| x.finite().map(drop))?;
     let (point, mut is_finite) = (kernel.point::<T::Working>(&working_input::<K::Input, T>(x))?, true);
-    let point = K::Shape::map(&point, &mut |value: T::Working| {
-        let value = value.float();
-        is_finite &= value.is_finite();
-        value
-    });
+    let point = K::Shape::map(
+        &point,
+        &mut always(
+            #[inline(always)]
+            |value: T::Working| {
+                let value = value.float();
+                is_finite &= value.is_finite();
+                value
+            },
+        ),
+    );
     is_finite.then_some(point).ok_or(crate::Error::NonFinite)
 }
 

@@ -3,7 +3,7 @@
 use super::base::{self, Base};
 use super::{Kernel, Stationary};
 use crate::number::Lift;
-use crate::vector::{Input, distance, each, squared_distance};
+use crate::vector::{Input, distance, squared_distance, with_parameters};
 use crate::{Range, Result, operators};
 
 /// exp(−r²/2): for curves that are smooth to every order.
@@ -43,7 +43,12 @@ pub(crate) fn in_lengthscales<X: Input, N: Lift<X::Item>>(
     lengthscale: &X,
     unit: N,
 ) -> X::With<N> {
-    X::collect(each(x).zip(lengthscale.lifted::<N>()).map(|(x, lengthscale)| x * (unit / lengthscale)))
+    with_parameters(
+        x,
+        lengthscale,
+        #[inline(always)]
+        |x, lengthscale| x * (unit / lengthscale),
+    )
 }
 
 impl<X: Input, B: Base> Kernel for Radial<X, B> {

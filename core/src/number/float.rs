@@ -127,6 +127,18 @@ macro_rules! float {
 
         impl Working<$float> for $float {
             const IS_FLOAT: bool = true;
+            type Total = Self;
+            const NO_TOTAL: Self = -0.0;
+
+            #[inline(always)]
+            fn add_product(total: &mut Self, a: Self, b: Self) {
+                *total += a * b;
+            }
+
+            #[inline(always)]
+            fn total(total: Self) -> Self {
+                total
+            }
 
             #[inline(always)]
             fn float(self) -> Self {

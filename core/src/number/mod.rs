@@ -20,7 +20,7 @@ pub use float::{EXP2_SERIES, Float};
 pub use lanes::Lanes;
 pub use soft::{FIXED_BITS, Soft};
 
-use crate::vector::{each, sum};
+use crate::vector::sum_over;
 use crate::{Error, Range, Result};
 
 /// Arithmetic, and the primitives that get tuned for each chip.
@@ -80,13 +80,23 @@ pub trait Number:
     /// a·b.
     #[inline(always)]
     fn dot(a: &[Self], b: &[Self]) -> Self {
-        sum(each(&a).zip(each(&b)).map(|(a, b)| a * b))
+        sum_over(
+            a,
+            b,
+            #[inline(always)]
+            |a, b| a * b,
+        )
     }
 
     /// ‖a − b‖². The differences come first: expanding the square would cancel far from the origin.
     #[inline(always)]
     fn squared_distance(a: &[Self], b: &[Self]) -> Self {
-        sum(each(&a).zip(each(&b)).map(|(a, b)| (a - b).square()))
+        sum_over(
+            a,
+            b,
+            #[inline(always)]
+            |a, b| (a - b).square(),
+        )
     }
 
     /// x².
@@ -116,11 +126,7 @@ pub trait Number:
     /// x to a whole power of at least 1.
     #[inline(always)]
     fn powi(self, power: u32) -> Self {
-        let bits_below_the_top = (0..(power | 1).ilog2()).rev();
-        bits_below_the_top.fold(self, |so_far, bit| match power >> bit & 1 {
-            0 => so_far.square(),
-            _ => so_far.square() * self,
-        })
+        by_squaring(self, power)
     }
 
     /// The hyperbolic tangent.
@@ -156,6 +162,13 @@ pub trait Number:
     }
 }
 
+#[inline(always)]
+fn by_squaring<N: Number>(x: N, power: u32) -> N {
+    let bits_below_the_top = (0..(power | 1).ilog2()).rev();
+    bits_below_the_top
+        .fold(x, |so_far, bit| if power >> bit & 1 == 0 { so_far.square() } else { so_far.square() * x })
+}
+
 /// A number that parameters of type `T` can be lifted into.
 pub trait Lift<T>: Number {
     /// A parameter as this number type.
@@ -179,11 +192,16 @@ pub trait Working<T>: Lift<T> + PartialOrd {
     /// mantissa · 2^exponent, for an exponent from −126 to 127.
     fn scaled(mantissa: i32, exponent: i32) -> Self;
 
-    /// self + a·b, as a step of a long sum.
-    #[inline(always)]
-    fn accumulate(self, a: Self, b: Self) -> Self {
-        self + a * b
-    }
+    /// A long sum of products, under way.
+    type Total: Copy;
+    /// A sum of no products.
+    const NO_TOTAL: Self::Total;
+
+    /// Adds a·b to a sum.
+    fn add_product(total: &mut Self::Total, a: Self, b: Self);
+
+    /// What a sum has come to.
+    fn total(total: Self::Total) -> Self;
 
     /// Like [`scaled`](Self::scaled), for a mantissa of at most [`FIXED_BITS`] bits whose neighbours in a list share its exponent.
     #[inline(always)]

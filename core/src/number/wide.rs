@@ -1,4 +1,4 @@
-//! Products of 32-bit integers. Every chip gets the same bits from them.
+//! Products of 32-bit integers.
 
 /// a·b, whole.
 #[inline(always)]
@@ -11,10 +11,14 @@ pub fn product(a: i32, b: i32) -> i64 {
     }
 }
 
-/// a·b/2³², rounded down.
+/// a·b/2³², rounded down. An M0 leaves out the low halves' product, and may come up to 2 short.
 #[inline(always)]
 pub fn high(a: i32, b: i32) -> i32 {
-    (product(a, b) >> 32) as i32
+    if cfg!(kriglet_short_multiply) {
+        (a >> 16) * (b >> 16) + (((a >> 16) * (b & 0xFFFF)) >> 16) + (((a & 0xFFFF) * (b >> 16)) >> 16)
+    } else {
+        (product(a, b) >> 32) as i32
+    }
 }
 
 #[cfg(kriglet_dsp)]
@@ -24,7 +28,7 @@ pub use crate::machine::add_high_down;
 #[cfg(not(kriglet_dsp))]
 #[inline(always)]
 pub fn add_high_down(sum: i32, a: i32, b: i32) -> i32 {
-    sum + high(a, b)
+    sum + (product(a, b) >> 32) as i32
 }
 
 /// sum + a·b/2³², to the nearest. It is one instruction on an M4.
@@ -34,6 +38,18 @@ pub fn add_high(sum: i32, a: i32, b: i32) -> i32 {
         sum.wrapping_add(by_halves(a, b, 1 << 15)[0])
     } else {
         sum.wrapping_add(((product(a, b) + (1 << 31)) >> 32) as i32)
+    }
+}
+
+/// The same for |b| ≤ 2³⁰, where an M0 may be off by 1, as often up as down.
+#[inline(always)]
+pub fn add_high_roughly(sum: i32, a: i32, b: i32) -> i32 {
+    if cfg!(kriglet_short_multiply) {
+        let (b_high, b_low) = (b.wrapping_add(1 << 15) >> 16, i32::from(b as i16));
+        let middle = ((a >> 16) * b_low).wrapping_add((a & 0xFFFF) * b_high);
+        sum.wrapping_add((a >> 16) * b_high).wrapping_add(((middle >> 15) + 1) >> 1)
+    } else {
+        add_high(sum, a, b)
     }
 }
 

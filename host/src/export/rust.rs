@@ -126,12 +126,7 @@ fn interface(export: &Export) -> String {
             )
         })
         .collect();
-    let inside: Vec<String> = layout
-        .centres()
-        .map(|(column, _)| {
-            format!("RANGES[{column}][0] <= x[{column}] && x[{column}] <= RANGES[{column}][1]")
-        })
-        .collect();
+    let inside: Vec<String> = layout.centres().map(|(column, _)| format!("is_inside!({column})")).collect();
     let widen = if io == inner { "" } else { " as f64" };
     let centred = list(layout.centres().map(|(column, centre)| match centre {
         0.0 => format!("x[{column}]{widen}"),
@@ -163,7 +158,7 @@ fn interface(export: &Export) -> String {
         ("first", first.into()),
         ("ranges", ranges),
         ("origins", origins),
-        ("inside", inside.join("\n        && ")),
+        ("inside", inside.join(" && ")),
         ("centred", centred),
         ("narrow", narrow.into()),
         ("check_count", layout.checks.len().to_string()),

@@ -4,7 +4,7 @@
 //! query's. Each therefore has a *power*: the exponent of the power of two just above that root. Scaled by it,
 //! integers need no ranges from the model, hold more digits than `f32`, and are faster even with an FPU.
 
-use crate::number::wide::{add_high, high};
+use crate::number::wide::{add_high, add_high_roughly, high};
 use crate::number::{Number, Soft, Working};
 
 /// An entry of a row is in units of 2^(power − `ROW`).
@@ -104,7 +104,7 @@ impl<T: Copy + From<f32> + Into<f32>> Entry<T> for i32 {
 
     #[inline(always)]
     fn plus(self, a: Self, b: Self) -> Self {
-        add_high(self, a, b)
+        add_high_roughly(self, a, b)
     }
 
     #[cfg(kriglet_dsp)]

@@ -3,6 +3,7 @@
 use super::entry::{ROW, SOLVED, SQUARES, SUM};
 use super::{Entry, block, powers};
 use crate::number::{Float, Lift, Number, Working};
+use crate::vector::{Vector, always};
 
 /// L⁻¹k, in the memory that k was in.
 pub struct Solution<'a, T: Float> {
@@ -14,14 +15,17 @@ impl<'a, T: Float> Solution<'a, T> {
     /// Its dot product with each column of `rows`.
     #[inline(always)]
     pub(crate) fn dot<const COLUMNS: usize>(&self, rows: &[[T; COLUMNS]]) -> [T::Working; COLUMNS] {
-        let mut sums = [T::Working::of(0.0); COLUMNS];
-        let mut add = |entry: T::Working, row: &[T; COLUMNS]| {
-            sums.iter_mut()
-                .zip(row)
-                .for_each(|(sum, &value)| *sum = sum.accumulate(entry, Lift::lift(value)));
-        };
+        let mut totals = [T::Working::NO_TOTAL; COLUMNS];
+        let mut add = always(
+            #[inline(always)]
+            |entry: T::Working, row: &[T; COLUMNS]| {
+                for (total, &value) in totals.iter_mut().zip(row) {
+                    Working::add_product(total, entry, Lift::lift(value));
+                }
+            },
+        );
         // An FPU takes four at a time, so that it never waits.
-        let (fours, _) = if T::Working::IS_FLOAT { rows.as_chunks::<4>() } else { (&[][..], rows) };
+        let (fours, rest) = if T::Working::IS_FLOAT { rows.as_chunks::<4>() } else { (&[][..], rows) };
         for (entries, rows) in self.entries.as_chunks::<4>().0.iter().zip(fours) {
             let [a, b, c, d] = entries;
             let [a, b, c, d] = [a.value(0), b.value(0), c.value(0), d.value(0)];
@@ -30,9 +34,15 @@ impl<'a, T: Float> Solution<'a, T> {
             add(c, &rows[2]);
             add(d, &rows[3]);
         }
-        self.entries.iter().zip(rows).skip(4 * fours.len()).for_each(|(entry, row)| add(entry.value(0), row));
+        for (entry, row) in self.entries.get(4 * fours.len()..).unwrap_or_default().iter().zip(rest) {
+            add(entry.value(0), row);
+        }
         let unit: T::Working = T::Entry::unit(self.power - SOLVED);
-        sums.map(|sum| sum * unit)
+        <[T; COLUMNS]>::from_fn(
+            COLUMNS,
+            #[inline(always)]
+            |column| unit * Working::total(totals[column % COLUMNS]),
+        )
     }
 
     /// Its entries as numbers.

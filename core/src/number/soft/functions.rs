@@ -102,23 +102,34 @@ const fn in_format<const N: usize>(coefficients: [f64; N], stretch: f64, bits: u
 /// A polynomial at z in Q32, in the format of its coefficients.
 #[inline(always)]
 fn series<const N: usize>(coefficients: [i32; N], z: i32) -> i32 {
-    coefficients.into_iter().rev().reduce(|higher, coefficient| coefficient + high(higher, z)).unwrap_or(0)
+    let mut sum = 0;
+    for coefficient in coefficients.iter().rev() {
+        sum = coefficient + high(sum, z);
+    }
+    sum
 }
 
 /// log₂ x, with x raised to the least normal float if it is below that.
-#[inline]
+#[inline(always)]
 pub fn log2(x: Soft) -> Soft {
+    let (mantissa, exponent) = loose_log2(x.mantissa, x.exponent);
+    Soft::new(mantissa, exponent)
+}
+
+#[inline]
+fn loose_log2(mantissa: i32, exponent: i32) -> (i32, i32) {
     const ROOT_OF_TWO: i32 = (core::f64::consts::SQRT_2 * (1 << 30) as f64) as i32;
-    let (mantissa, exponent) = x.loose().parts();
+    let (mantissa, exponent) = Soft::new(mantissa, exponent).parts();
     if mantissa <= 0 || exponent < -156 {
-        return Soft::of(-126.0);
+        return (-126, 0);
     }
     // x is 2^whole (1 + z), with 1 + z between √½ and √2.
     let (whole, z) =
         if mantissa < ROOT_OF_TWO { (exponent + 30, mantissa << 2) } else { (exponent + 31, mantissa << 1) };
     let slope = (1 << 30) + series(const { in_format(tuned::LOG2_SERIES, 1.0, 30) }, z);
     let rest = Soft::new(z, -32) * Soft { mantissa: slope, exponent: -30, slack: 0 };
-    if whole == 0 { rest } else { Soft::new(whole, 0).normalised() + rest }
+    let Soft { mantissa, exponent, .. } = if whole == 0 { rest } else { Soft::new(whole, 0) + rest };
+    (mantissa, exponent)
 }
 
 /// sin 2πx, after adding so many quarter turns to x.

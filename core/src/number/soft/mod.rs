@@ -11,7 +11,7 @@ use core::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::wide::{high, product};
 use super::{Lift, Number, Working};
-use crate::vector::{each, sum};
+use crate::vector::{input, sum_over, unrolled};
 use crate::{Error, Range, Result};
 
 /// The slack of a number that may have any count of leading zeros.
@@ -50,15 +50,9 @@ impl Soft {
     }
 
     /// The nearest float.
-    #[inline]
+    #[inline(always)]
     pub fn pack(self) -> f32 {
-        let Self { mantissa, exponent, .. } = self.normalised();
-        let size = match exponent.wrapping_add(156) {
-            below if below < 0 || mantissa == 0 => return 0.0,
-            254.. => f32::INFINITY.to_bits(),
-            below => ((below as u32) << 23) + ((mantissa.unsigned_abs() + 64) >> 7),
-        };
-        f32::from_bits(size | (mantissa as u32 & 1 << 31))
+        pack(self.mantissa, self.exponent)
     }
 
     /// The number of units of 2^`exponent`, rounded down. It saturates.
@@ -88,12 +82,27 @@ impl Soft {
         if self.slack == 0 {
             return self;
         }
-        let shift = self.mantissa.unsigned_abs().leading_zeros() - 1;
+        let shift = headroom(self.mantissa);
         Self {
             mantissa: self.mantissa << shift,
             exponent: self.exponent.wrapping_sub(shift as i32),
             slack: 0,
         }
+    }
+
+    /// Both mantissas, at the larger of the two exponents.
+    #[inline(always)]
+    fn aligned(self, other: Self) -> (i32, i32) {
+        match self.exponent.wrapping_sub(other.exponent) {
+            apart @ 0.. => (self.mantissa, other.mantissa >> at_most_31(apart)),
+            apart => (self.mantissa >> at_most_31(apart.wrapping_neg()), other.mantissa),
+        }
+    }
+
+    #[inline(always)]
+    fn is_below(self, other: Self) -> bool {
+        let (own, others) = self.aligned(other);
+        own < others
     }
 
     /// Full enough to multiply.
@@ -102,12 +111,46 @@ impl Soft {
         if self.slack > 2 { self.normalised() } else { self }
     }
 
+    /// Each sum gives up a bit to make room for a carry, so a long one has to be filled up now and then.
+    #[inline(always)]
+    fn ready_to_add(self) -> Self {
+        match self.slack {
+            FIXED => Self { slack: 0, ..self },
+            6.. => self.normalised(),
+            _ => self,
+        }
+    }
+
     /// The format that two lists are both in, if they are and their products can be summed in it.
     #[inline(always)]
     fn shared_format(a: &[Self], b: &[Self]) -> Option<i32> {
-        let exponent = a.first()?.exponent;
-        let is_in = |list: &[Self]| list.iter().all(|item| item.slack == FIXED && item.exponent == exponent);
-        (a.len() <= FIXED_TERMS && is_in(a) && is_in(b)).then_some(exponent)
+        let (exponent, mut is_shared) = (a.first()?.exponent, a.len() == b.len());
+        unrolled(
+            a.len(),
+            #[inline(always)]
+            |index| {
+                let (a, b): (Self, Self) = (input(&a, index), input(&b, index));
+                is_shared &=
+                    a.slack == FIXED && b.slack == FIXED && a.exponent == exponent && b.exponent == exponent;
+            },
+        );
+        is_shared.then_some(exponent)
+    }
+
+    /// Σ `term` over the mantissas of two lists in one fixed format, and how many bits each term gave up to fit.
+    #[inline(always)]
+    fn sum_fixed(a: &[Self], b: &[Self], term: impl Fn(i32, i32) -> i64) -> (i64, i32) {
+        let (mut total, down) = (0i64, (a.len().div_ceil(FIXED_TERMS) * 2 - 1).ilog2() as i32);
+        unrolled(
+            a.len(),
+            #[inline(always)]
+            |index| {
+                total = total.wrapping_add(
+                    term(input::<Self>(&a, index).mantissa, input::<Self>(&b, index).mantissa) >> down,
+                );
+            },
+        );
+        (total, down)
     }
 
     /// `total` · 2^`exponent`. A total below 2³² keeps all but its last two bits.
@@ -118,6 +161,35 @@ impl Soft {
         let mantissa = ((top << shift | bottom >> 1 >> (31 - shift)) >> 2) as i32;
         Self { mantissa, exponent: exponent + 34 - shift as i32, slack: 2 }
     }
+
+    #[inline(always)]
+    fn from_signed_total(total: i64, exponent: i32) -> Self {
+        let size = Self::from_total(total.unsigned_abs(), exponent);
+        if total < 0 { -size } else { size }
+    }
+}
+
+#[inline]
+fn pack(mantissa: i32, exponent: i32) -> f32 {
+    let shift = headroom(mantissa);
+    let size = match exponent.wrapping_add(156 - shift as i32) {
+        below if below < 0 || mantissa == 0 => return 0.0,
+        254.. => f32::INFINITY.to_bits(),
+        below => ((below as u32) << 23) + (((mantissa.unsigned_abs() << shift) + 64) >> 7),
+    };
+    f32::from_bits(size | (mantissa as u32 & 1 << 31))
+}
+
+#[cold]
+#[inline(never)]
+fn shifted_down(total: i64, bits: i32) -> i64 {
+    if bits < 63 { total >> (bits & 63) } else { 0 }
+}
+
+/// How far a mantissa can be shifted up.
+#[inline(always)]
+const fn headroom(mantissa: i32) -> u32 {
+    (mantissa.unsigned_abs() << 1 | 1).leading_zeros()
 }
 
 #[inline(always)]
@@ -130,13 +202,7 @@ impl Add for Soft {
 
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        // Each sum gives up a bit to make room for a carry, so a long one has to be filled up now and then.
-        let ready = |term: Self| match term.slack {
-            FIXED => Self { slack: 0, ..term },
-            6.. => term.normalised(),
-            _ => term,
-        };
-        let (a, b) = (ready(self), ready(other));
+        let (a, b) = (self.ready_to_add(), other.ready_to_add());
         let apart = a.exponent.wrapping_sub(b.exponent);
         let (large, small) = if apart < 0 { (b, a) } else { (a, b) };
         let mantissa = (large.mantissa >> 1) + (small.mantissa >> 1 >> at_most_31(apart.wrapping_abs()));
@@ -194,9 +260,8 @@ impl PartialEq for Soft {
 impl PartialOrd for Soft {
     #[inline(always)]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        let exponent = self.exponent.max(other.exponent);
-        let aligned = |of: &Self| of.mantissa >> at_most_31(exponent.wrapping_sub(of.exponent));
-        Some(aligned(self).cmp(&aligned(other)))
+        let (own, others) = self.aligned(*other);
+        Some(own.cmp(&others))
     }
 }
 
@@ -208,12 +273,15 @@ impl Number for Soft {
 
     #[inline(always)]
     fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self {
-        Self { slack: LOOSE, ..if self < bound { less() } else { otherwise() } }
+        Self { slack: LOOSE, ..if self.is_below(bound) { less() } else { otherwise() } }
     }
 
     /// A number at the edge of a domain is rounded onto it, as a float would be.
     #[inline(always)]
     fn require(self, range: Range, error: Error) -> Result<Self> {
+        if range == Range::Finite {
+            return if self.normalised().exponent < 98 { Ok(self) } else { Err(error) };
+        }
         self.pack().require(range, error).map(Self::unpack)
     }
 
@@ -225,6 +293,18 @@ impl Number for Soft {
     #[inline(always)]
     fn square(self) -> Self {
         self.firm() * self.firm()
+    }
+
+    /// The same as the default, with no loop for the slack to go round.
+    #[inline(always)]
+    fn powi(self, power: u32) -> Self {
+        match power {
+            0 | 1 => self,
+            2 => self.square(),
+            3 => self.square() * self,
+            4 => self.square().square(),
+            _ => super::by_squaring(self, power),
+        }
     }
 
     #[inline(always)]
@@ -272,36 +352,40 @@ impl Number for Soft {
         Self::unpack(Number::erfc(self.pack()))
     }
 
-    /// The same bounds as a float has, since the result is stored as one.
+    /// About the bounds that a float has, since the result is stored as one.
     #[inline(always)]
     fn squarable(self) -> Self {
-        self.normalised().clip(Self::of(1e-18), Self::of(1e18))
+        let Self { mantissa, exponent, .. } = self.normalised();
+        match exponent.clamp(-90, 29) {
+            held if held == exponent && mantissa > 0 => Self { mantissa, exponent, slack: 0 },
+            held => Self { mantissa: 1 << 30, exponent: if mantissa > 0 { held } else { -90 }, slack: 0 },
+        }
     }
 
     #[inline(always)]
     fn squared_distance(a: &[Self], b: &[Self]) -> Self {
-        let pairs = || each(&a).zip(each(&b));
-        match Self::shared_format(a, b) {
-            Some(exponent) => {
-                let square =
-                    |(a, b): (Self, Self)| product(a.mantissa - b.mantissa, a.mantissa - b.mantissa) as u64;
-                Self::from_total(pairs().map(square).sum(), 2 * exponent)
-            }
-            None => sum(pairs().map(|(a, b)| (a - b).square())),
-        }
+        let Some(exponent) = Self::shared_format(a, b) else {
+            return sum_over(
+                a,
+                b,
+                #[inline(always)]
+                |a, b| (a - b).square(),
+            );
+        };
+        let (total, down) = Self::sum_fixed(
+            a,
+            b,
+            #[inline(always)]
+            |a, b| product(a - b, a - b),
+        );
+        Self::from_total(total as u64, 2 * exponent + down)
     }
 
     #[inline(always)]
     fn dot(a: &[Self], b: &[Self]) -> Self {
-        let pairs = || each(&a).zip(each(&b));
-        match Self::shared_format(a, b) {
-            Some(exponent) => {
-                let total: i64 = pairs().map(|(a, b)| product(a.mantissa, b.mantissa)).sum();
-                let size = Self::from_total(total.unsigned_abs(), 2 * exponent);
-                if total < 0 { -size } else { size }
-            }
-            None => sum(pairs().map(|(a, b)| a * b)),
-        }
+        let Some(exponent) = Self::shared_format(a, b) else { return sum_over(a, b, Self::mul) };
+        let (total, down) = Self::sum_fixed(a, b, product);
+        Self::from_signed_total(total, 2 * exponent + down)
     }
 }
 
@@ -325,10 +409,23 @@ impl<T: Copy + From<f32> + Into<f32>> Working<T> for Soft {
         self.pack().into()
     }
 
-    /// The sum is filled up each time, so that its slack is the same at every turn of a loop.
+    /// The sum in units of 2 to the power of the largest product's exponent so far.
+    type Total = (i64, i32);
+    const NO_TOTAL: Self::Total = (0, i32::MIN / 2);
+
     #[inline(always)]
-    fn accumulate(self, a: Self, b: Self) -> Self {
-        (self + Self { slack: 0, ..a * b }).normalised()
+    fn add_product((total, exponent): &mut Self::Total, a: Self, b: Self) {
+        let (a, b) = (a.ready_to_add(), b.ready_to_add());
+        let own = a.exponent.wrapping_add(b.exponent);
+        if own > *exponent {
+            (*total, *exponent) = (shifted_down(*total, own.wrapping_sub(*exponent)), own);
+        }
+        *total += i64::from(high(a.mantissa, b.mantissa) >> at_most_31(exponent.wrapping_sub(own)));
+    }
+
+    #[inline(always)]
+    fn total((total, exponent): Self::Total) -> Self {
+        Self { slack: LOOSE, ..Self::from_signed_total(total << 8, exponent.max(-1 << 16) + 24) }
     }
 
     #[inline(always)]
