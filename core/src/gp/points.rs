@@ -6,14 +6,14 @@ use core::mem::MaybeUninit;
 use crate::kernel::{Kernel, Point};
 use crate::machine::Filling;
 use crate::number::{FIXED_BITS, Float, Lanes, Lift, Number, Soft, Working};
-use crate::vector::{Input, Shape, Vector, always};
+use crate::vector::{Input, Shape, Vector, always, input};
 use crate::{Error, Result};
 
-/// Which of a point's numbers an export stores as integers, for a chip with no FPU. Those that go into one
-/// distance or one dot product form a group, and share an exponent.
+/// How an export stores its points and weights as integers, for a chip with no FPU. The numbers of a point that go into
+/// one distance or one dot product form a group, and share an exponent. Every other is a [`Soft::word`].
 #[derive(Clone, Copy, Debug)]
 pub struct Formats<'a> {
-    /// For each of a point's numbers, its group. One with no such group is a float.
+    /// For each of a point's numbers, its group. With none at all, everything is a float.
     pub groups: &'a [u8],
     /// Each group's unit is 2 to this power.
     pub exponents: [i32; GROUPS],
@@ -40,35 +40,59 @@ impl Formats<'_> {
         Soft::unpack(value).parts().1 + 31 - FIXED_BITS
     }
 
-    /// Puts the bits of an integer in place of each float that has a format, in pairs of points.
-    pub const fn encode(&self, points: &mut [[f32; 2]]) {
+    /// Puts the bits of an integer in place of each float, in pairs of points or else of weights.
+    pub const fn encode(&self, pairs: &mut [[f32; 2]], are_points: bool) {
         let mut index = 0;
-        while index < 2 * points.len() && !self.groups.is_empty() {
-            if let Some(group) = self.group(index / 2 % self.groups.len()) {
-                let value = &mut points[index / 2][index % 2];
-                *value = f32::from_bits(Soft::unpack(*value).in_units(self.exponents[group]) as u32);
-            }
+        while index < 2 * pairs.len() && !self.groups.is_empty() {
+            let (value, group) =
+                (&mut pairs[index / 2][index % 2], self.group(index / 2 % self.groups.len()));
+            let word = match group {
+                Some(group) if are_points => Soft::unpack(*value).in_units(self.exponents[group]),
+                _ => Soft::unpack(*value).word(),
+            };
+            *value = f32::from_bits(word as u32);
             index += 1;
         }
     }
 
-    /// The same, for a `static`.
-    pub const fn encoded<const LEN: usize>(&self, mut points: [[f32; 2]; LEN]) -> [[f32; 2]; LEN] {
-        self.encode(&mut points);
+    /// Points, encoded for a `static`.
+    pub const fn points<const LEN: usize>(&self, mut points: [[f32; 2]; LEN]) -> [[f32; 2]; LEN] {
+        self.encode(&mut points, true);
         points
+    }
+
+    /// Weights, likewise.
+    pub const fn weights<const LEN: usize, const OUTPUTS: usize>(
+        &self,
+        mut weights: [[[f32; 2]; OUTPUTS]; LEN],
+    ) -> [[[f32; 2]; OUTPUTS]; LEN] {
+        self.encode(weights.as_flattened_mut(), false);
+        weights
+    }
+
+    /// A weight, or a number of a point that is in no group.
+    #[inline(always)]
+    pub(super) fn single<T: Float>(&self, word: T) -> T::Working {
+        if self.groups.is_empty() { Lift::lift(word) } else { Working::from_word(integer(word)) }
     }
 }
 
 /// For each pair of points, each number of the kernel's [`Point`] in turn. An odd point out is paired with any other.
 pub(super) type Points<T> = [[T; 2]];
 
-/// The point in one lane of the pair that `points` starts with. `like` is any point of the same kernel, and `read`
-/// takes a number's place in the point and its stored word.
+/// The words from the first to the last of point number `row`. Every second one is its neighbour's.
 #[inline(always)]
-fn load_with<K: Kernel + ?Sized, T: Float, N: Number>(
+fn words_of<T>(pairs: &[[T; 2]], width: usize, row: usize) -> Option<&[T]> {
+    let start = row + (row & !1) * width.saturating_sub(1);
+    if width == 0 { Some(&[]) } else { pairs.as_flattened().get(start..start + 2 * width - 1) }
+}
+
+/// The point in those words. `like` is any point of the same kernel, and `read` takes a number's place in the point
+/// and its word.
+#[inline(always)]
+fn load_with<K: Kernel, T: Float, N: Number>(
     like: &Point<K, T>,
-    points: &Points<T>,
-    lane: usize,
+    words: &[T],
     read: impl Fn(usize, T) -> N,
 ) -> Point<K, N> {
     let mut place = 0;
@@ -78,7 +102,7 @@ fn load_with<K: Kernel + ?Sized, T: Float, N: Number>(
             #[inline(always)]
             |_: T| {
                 place += 1;
-                read(place - 1, points.get(place - 1).map_or(T::ZERO, |words| words[lane % 2]))
+                read(place - 1, input(&words, 2 * place - 2))
             },
         ),
     )
@@ -98,11 +122,16 @@ pub(super) fn load<K: Kernel, T: Float>(
     formats: &Formats,
     row: usize,
 ) -> Point<K, T::Working> {
-    let pair = points.get(row / 2 * K::Shape::width::<T>(like)..).unwrap_or_default();
-    load_with::<K, T, _>(like, pair, row, |place, word| match formats.group(place) {
-        Some(group) => Working::scaled(integer(word), formats.exponents[group]),
-        None => Lift::lift(word),
-    })
+    let words = words_of(points, K::Shape::width::<T>(like), row).unwrap_or_default();
+    load_with::<K, T, _>(
+        like,
+        words,
+        #[inline(always)]
+        |place, word| match formats.group(place) {
+            Some(group) => Working::scaled(integer(word), formats.exponents[group]),
+            None => formats.single(word),
+        },
+    )
 }
 
 /// Writes point number `row`. A first of its pair also fills the other lane.
@@ -245,17 +274,17 @@ fn one_by_one<K: Kernel<Input: Input<Item = T>>, T: Float, const OUTPUTS: usize>
                 integer(word) >> (exponents[group] - formats.exponents[group]).min(31),
                 exponents[group],
             ),
-            None => Lift::lift(word),
+            None => formats.single(word),
         },
     );
     let (mut totals, mut floats, is_kept) = ([T::Working::NO_TOTAL; OUTPUTS], [T::ZERO; 2], kept.has_room());
     // One point at a time, so that there is one copy of the kernel's code.
     for row in 0..2 * pairs {
-        let Some(pair) = points.get(row / 2 * width..row / 2 * width + width) else { break };
-        let covariance: T::Working = kernel.pair(&own, &load_with::<K, T, _>(query, pair, row, read));
-        if let Some(weights) = weights.get(row / 2) {
-            for (total, weights) in totals.iter_mut().zip(weights) {
-                Working::add_product(total, Lift::lift(weights[row % 2]), covariance);
+        let Some(words) = words_of(points, width, row) else { break };
+        let covariance: T::Working = kernel.pair(&own, &load_with::<K, T, _>(query, words, read));
+        if let Some(weights) = words_of(weights.as_flattened(), OUTPUTS, row) {
+            for (output, total) in totals.iter_mut().enumerate() {
+                Working::add_product(total, formats.single(input(&weights, 2 * output)), covariance);
             }
         }
         if is_kept {
@@ -297,5 +326,8 @@ fn one_lane<K: Kernel<Input: Input<Item = T>>, T: Float>(
     pair: &Points<T>,
     lane: usize,
 ) -> T {
-    kernel.pair(query, &load_with::<K, T, T>(query, pair, lane, |_, word| word))
+    kernel.pair(
+        query,
+        &load_with::<K, T, T>(query, pair.as_flattened().get(lane..).unwrap_or_default(), |_, word| word),
+    )
 }

@@ -69,9 +69,9 @@ where
                 let stored = <P::Kernel as Kernel>::Shape::map(&stored, &mut Sloped::<T>::constant);
                 let slope = self.prior.kernel().pair::<Sloped<T>>(&query, &stored).slope;
                 explained = explained + slope * Lift::lift(share);
-                sums.iter_mut()
-                    .zip(weights)
-                    .for_each(|(sum, pair)| *sum = *sum + slope * Lift::lift(pair[row % 2]));
+                sums.iter_mut().zip(weights).for_each(|(sum, pair)| {
+                    *sum = *sum + slope * self.evidence.formats().single(pair[row % 2])
+                });
             }
             let half_variance =
                 self.prior.kernel().diagonal::<Sloped<T>>(&query).slope * Number::of(0.5) - explained;

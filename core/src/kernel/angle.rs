@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::number::Number;
-use crate::vector::{One, Shape, Vector, dot, each, squared_distance, sum, times};
+use crate::vector::{One, Shape, Vector, dot, sum_over, times};
 
 /// A layer's input u = (√bias, weighted x), times 1/√(floor + u·u), and then that factor.
 pub(super) type Direction<X> = ((One, X), One);
@@ -39,7 +39,14 @@ impl<N: Number> Angle<N> {
     #[inline(always)]
     pub(super) fn new(cos: N, twice_the_gap: impl FnOnce() -> N) -> Self {
         let gap = N::of(1.0) - cos.abs();
-        Self { cos, gap: gap.refined(N::of(1.0 - NEARLY_PARALLEL), || N::of(0.5) * twice_the_gap()) }
+        Self {
+            cos,
+            gap: gap.refined(
+                N::of(1.0 - NEARLY_PARALLEL),
+                #[inline(always)]
+                || N::of(0.5) * twice_the_gap(),
+            ),
+        }
     }
 
     #[inline(always)]
@@ -49,13 +56,21 @@ impl<N: Number> Angle<N> {
         floor: N,
     ) -> Self {
         let cos = *a_bias * *b_bias + dot(a, b);
-        Self::new(cos, || {
-            let sign = cos.sign();
-            let chord = sum(each(a).zip(each(b)).map(|(a, b): (N, N)| (a - sign * b).square()));
-            chord
-                + squared_distance(&[*a_bias], &[sign * *b_bias])
-                + floor * (a_factor.square() + b_factor.square())
-        })
+        Self::new(
+            cos,
+            #[inline(always)]
+            || {
+                let chord = sum_over(
+                    a.as_ref(),
+                    b.as_ref(),
+                    #[inline(always)]
+                    |a, b| (a - cos.sign() * b).square(),
+                );
+                chord
+                    + (*a_bias - cos.sign() * *b_bias).square()
+                    + floor * (a_factor.square() + b_factor.square())
+            },
+        )
     }
 
     /// (2/π) asin of the cosine.

@@ -78,7 +78,12 @@ impl<X: Input, F: Field<X>, B: Base> Kernel for Gibbs<X, F, B> {
             inputs => overlap.powi(inputs / 2) * overlap.sqrt(),
         };
         let squared = apart * inverse;
-        prefactor * B::at(squared, || squared.sqrt())
+        prefactor
+            * B::at(
+                squared,
+                #[inline(always)]
+                || squared.sqrt(),
+            )
     }
 
     #[inline(always)]
@@ -134,7 +139,12 @@ impl<X: Input, F: Fields<X>, B: Base> Kernel for GibbsPerInput<X, F, B> {
         });
         let (overlap, squared) =
             terms.reduce(|a, b| (a.0 * b.0, a.1 + b.1)).unwrap_or((N::of(1.0), N::of(0.0)));
-        overlap.sqrt() * B::at(squared, || squared.sqrt())
+        overlap.sqrt()
+            * B::at(
+                squared,
+                #[inline(always)]
+                || squared.sqrt(),
+            )
     }
 
     #[inline(always)]

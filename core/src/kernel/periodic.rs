@@ -52,7 +52,11 @@ impl<X: Input> Kernel for Periodic<X> {
     #[inline(always)]
     fn pair<N: Lift<X::Item>>(&self, a: &Point<Self, N>, b: &Point<Self, N>) -> N {
         let squared = squared_distance::<N>(&a.0, &b.0) + squared_distance(&a.1, &b.1);
-        base::Rbf::at(squared, || squared.sqrt())
+        base::Rbf::at(
+            squared,
+            #[inline(always)]
+            || squared.sqrt(),
+        )
     }
 
     #[inline(always)]

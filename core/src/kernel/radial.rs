@@ -66,7 +66,11 @@ impl<X: Input, B: Base> Kernel for Radial<X, B> {
 
     #[inline(always)]
     fn pair<N: Lift<X::Item>>(&self, a: &X::With<N>, b: &X::With<N>) -> N {
-        B::at(squared_distance(a, b), || distance(a, b))
+        B::at(
+            squared_distance(a, b),
+            #[inline(always)]
+            || distance(a, b),
+        )
     }
 
     #[inline(always)]

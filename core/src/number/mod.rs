@@ -74,7 +74,12 @@ pub trait Number:
     /// [`is_delicate`](crate::Kernel::is_delicate).
     #[inline(always)]
     fn refined(self, bound: Self, precise: impl FnOnce() -> Self) -> Self {
-        self.if_less(bound, precise, || self)
+        self.if_less(
+            bound,
+            precise,
+            #[inline(always)]
+            || self,
+        )
     }
 
     /// a·b.
@@ -202,6 +207,12 @@ pub trait Working<T>: Lift<T> + PartialOrd {
 
     /// What a sum has come to.
     fn total(total: Self::Total) -> Self;
+
+    /// The number in a [`Soft::word`].
+    #[inline(always)]
+    fn from_word(word: i32) -> Self {
+        Self::scaled(word, -30) * Self::scaled(1, i32::from(word as i8).max(-127))
+    }
 
     /// Like [`scaled`](Self::scaled), for a mantissa of at most [`FIXED_BITS`] bits whose neighbours in a list share its exponent.
     #[inline(always)]

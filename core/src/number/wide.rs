@@ -21,6 +21,12 @@ pub fn high(a: i32, b: i32) -> i32 {
     }
 }
 
+/// a·b/2³¹, rounded down like [`high`].
+#[inline(always)]
+pub fn high_doubled(a: i32, b: i32) -> i32 {
+    if cfg!(kriglet_short_multiply) { high(a, b) << 1 } else { (product(a, b) >> 31) as i32 }
+}
+
 #[cfg(kriglet_dsp)]
 pub use crate::machine::add_high_down;
 
@@ -49,7 +55,9 @@ pub fn add_high_roughly(sum: i32, a: i32, b: i32) -> i32 {
         let middle = ((a >> 16) * b_low).wrapping_add((a & 0xFFFF) * b_high);
         sum.wrapping_add((a >> 16) * b_high).wrapping_add(((middle >> 15) + 1) >> 1)
     } else {
-        add_high(sum, a, b)
+        // An M3 takes a cycle less over this than over a multiply-accumulate.
+        let product = product(a, b);
+        sum.wrapping_add((product >> 32) as i32).wrapping_add((product as u32 >> 31) as i32)
     }
 }
 

@@ -24,7 +24,7 @@ fn basis<T: Float>(layout: &Layout, prefix: &str) -> (String, Vec<[T; 2]>) {
     let mut formats = String::new();
     if layout.is_fixed {
         let (groups, exponents) = layout.formats(&points);
-        listed = format!("FORMATS.encoded({listed})");
+        listed = format!("FORMATS.points({listed})");
         formats = format!(
             "const FORMATS: Formats = Formats {{ groups: &{groups:?}, exponents: {exponents:?} }};
 /// Says that the points are stored as integers.
@@ -58,6 +58,8 @@ pub fn trained<T: Float>(export: &Export) -> String {
     let (code, pairs, (basis, weights)) =
         (&layout.prior.code, kriglet::factor::pairs(export.points()), basis::<T>(layout, ""));
     let stored = if layout.is_fixed { "Integers" } else { "()" };
+    let weights = lines(weights.chunks(layout.prior.outputs).map(|pairs| format!("[{}]", joined(pairs))));
+    let weights = if layout.is_fixed { format!("FORMATS.weights({weights})") } else { weights };
     let output = |(mean, (_, scale)): (&Code, &(_, f64))| {
         let mean = mean.render::<T>(Style::Constant).replace('\n', "\n    ");
         format!("Output {{ mean: {mean}, scale: {} }}", literal::<T>(*scale))
@@ -80,7 +82,7 @@ static MEANS: [Output<{float}, Mean>; OUTPUTS] = {};
 pub static TRAINED: Answers<Weights<{float}, OUTPUTS, {stored}>, {pairs}> =
     Answers(Posterior::from_parts(Model, {}, &POINTS, &FACTOR, Weights::new(&WEIGHTS, {stored})));
 
-static WEIGHTS: [[[{float}; 2]; OUTPUTS]; {}] = {};
+static WEIGHTS: [[[{float}; 2]; OUTPUTS]; {}] = {weights};
 {basis}
 ",
         code.kernel.render_type::<T>(),
@@ -91,7 +93,6 @@ static WEIGHTS: [[[{float}; 2]; OUTPUTS]; {}] = {};
         lines(code.means.iter().zip(&layout.spec.outputs).map(output)),
         export.points(),
         export.points().div_ceil(2),
-        lines(weights.chunks(layout.prior.outputs).map(|pairs| format!("[{}]", joined(pairs)))),
     )
 }
 

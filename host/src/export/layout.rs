@@ -177,9 +177,11 @@ impl Layout {
     fn replay_in<T: Float>(&self) -> Result<Box<Replayed<'_>>> {
         // A unit on top of a golden model has the points of both.
         const PAIRS: usize = factor::pairs(2 * EXACT_POINTS.most);
-        let Arrays { mut points, weights, factor } = self.arrays::<T>()?;
+        let Arrays { mut points, mut weights, factor } = self.arrays::<T>()?;
         let (groups, exponents) = self.formats(&points);
-        Formats { groups: &groups, exponents }.encode(bytemuck::cast_slice_mut(&mut points));
+        for (pairs, are_points) in [(&mut points, true), (&mut weights, false)] {
+            Formats { groups: &groups, exponents }.encode(bytemuck::cast_slice_mut(pairs), are_points);
+        }
         let of_output = |output: usize| {
             weights.iter().skip(output).step_by(self.prior.outputs).map(|&pair| [pair]).collect()
         };

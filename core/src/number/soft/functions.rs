@@ -30,23 +30,23 @@ static INVERSE_ROOTS: [u16; 192] = {
 /// 1/x by two steps of Newton's method. In each, the bits that a product loses are known to be those of 1.
 #[inline(always)]
 pub fn recip(x: Soft) -> Soft {
-    let (mantissa, exponent) = x.loose().parts();
-    let a = mantissa.unsigned_abs() | 1 << 30;
+    let (a, exponent) = x.magnitude();
+    let a = a | 1 << 30;
     let rough = i32::from(RECIPROCALS[(a >> 23) as usize % 128]);
     let error = i32::MIN.wrapping_sub(((a >> 15) as i32).wrapping_mul(rough));
     let close = rough + (((error >> 9) * rough) >> 22);
     let error = ((a >> 2) as i32).wrapping_mul(close).wrapping_neg();
     let size = (close << 14) + (((error >> 16) * close) >> 14);
-    let mantissa = if mantissa < 0 { -size } else { size };
+    let mantissa = if x.mantissa < 0 { -size } else { size };
     Soft { mantissa, exponent: (-60i32).wrapping_sub(exponent), slack: 2 }
 }
 
 /// √|x|, by a step of Newton's method on its reciprocal and then one on itself.
 #[inline(always)]
 pub fn sqrt(x: Soft) -> Soft {
-    let (mantissa, exponent) = x.abs().loose().parts();
+    let (mantissa, exponent) = x.magnitude();
     // From 1 to 4 in Q30, with an even exponent left over.
-    let a = (mantissa as u32) << (exponent & 1);
+    let a = mantissa << (exponent & 1);
     let Some(&rough) = INVERSE_ROOTS.get(((a >> 24) as usize).wrapping_sub(64)) else {
         return Soft { slack: 2, ..Soft::of(0.0) };
     };
@@ -60,10 +60,12 @@ pub fn sqrt(x: Soft) -> Soft {
 }
 
 impl Soft {
-    /// A sum of squares counts as full although a tiny one is not, so these functions make sure.
+    /// |mantissa| with bit 30 set, unless it is zero, and the exponent.
     #[inline(always)]
-    fn loose(self) -> Self {
-        if self.slack == 0 { self } else { Self::new(self.mantissa, self.exponent) }
+    fn magnitude(self) -> (u32, i32) {
+        let size = self.mantissa.unsigned_abs();
+        let shift = if self.slack == 0 { 0 } else { (size << 1 | 1).leading_zeros() };
+        (size << shift, self.exponent.wrapping_sub(shift as i32))
     }
 
     /// The whole part, rounded down and kept within ±4096, and the rest in Q32.

@@ -9,7 +9,7 @@ mod functions;
 use core::cmp::Ordering;
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::wide::{high, product};
+use super::wide::{high, high_doubled, product};
 use super::{Lift, Number, Working};
 use crate::vector::{input, sum_over, unrolled};
 use crate::{Error, Range, Result};
@@ -53,6 +53,23 @@ impl Soft {
     #[inline(always)]
     pub fn pack(self) -> f32 {
         pack(self.mantissa, self.exponent)
+    }
+
+    /// A word that is its own mantissa, and whose low byte is its exponent. That holds a bit less than a float, and
+    /// takes one instruction to unpack.
+    pub const fn word(self) -> i32 {
+        match self.parts() {
+            (mantissa, exponent @ -157..=97) if mantissa != 0 => {
+                let byte = (exponent + 30) & 0xFF;
+                let held = if mantissa.abs() > i32::MAX - 512 {
+                    mantissa - 512 * mantissa.signum()
+                } else {
+                    mantissa
+                };
+                ((held + 128 - byte) & !0xFF) + byte
+            }
+            _ => 0x80,
+        }
     }
 
     /// The number of units of 2^`exponent`, rounded down. It saturates.
@@ -161,12 +178,6 @@ impl Soft {
         let mantissa = ((top << shift | bottom >> 1 >> (31 - shift)) >> 2) as i32;
         Self { mantissa, exponent: exponent + 34 - shift as i32, slack: 2 }
     }
-
-    #[inline(always)]
-    fn from_signed_total(total: i64, exponent: i32) -> Self {
-        let size = Self::from_total(total.unsigned_abs(), exponent);
-        if total < 0 { -size } else { size }
-    }
 }
 
 #[inline]
@@ -203,11 +214,13 @@ impl Add for Soft {
     #[inline(always)]
     fn add(self, other: Self) -> Self {
         let (a, b) = (self.ready_to_add(), other.ready_to_add());
-        let apart = a.exponent.wrapping_sub(b.exponent);
-        let (large, small) = if apart < 0 { (b, a) } else { (a, b) };
-        let mantissa = (large.mantissa >> 1) + (small.mantissa >> 1 >> at_most_31(apart.wrapping_abs()));
+        let (own, others) = a.aligned(b);
         // It may have cancelled, so it is never full enough to multiply.
-        Self { mantissa, exponent: large.exponent.wrapping_add(1), slack: a.slack.max(b.slack).max(2) + 1 }
+        Self {
+            mantissa: (own >> 1) + (others >> 1),
+            exponent: a.exponent.max(b.exponent).wrapping_add(1),
+            slack: a.slack.max(b.slack).max(2) + 1,
+        }
     }
 }
 
@@ -227,7 +240,7 @@ impl Mul for Soft {
     fn mul(self, other: Self) -> Self {
         let (a, b) = (self.firm(), other.firm());
         let exponent = a.exponent.wrapping_add(b.exponent).wrapping_add(31);
-        Self { mantissa: high(a.mantissa, b.mantissa) << 1, exponent, slack: a.slack + b.slack + 1 }
+        Self { mantissa: high_doubled(a.mantissa, b.mantissa), exponent, slack: a.slack + b.slack + 1 }
     }
 }
 
@@ -385,7 +398,9 @@ impl Number for Soft {
     fn dot(a: &[Self], b: &[Self]) -> Self {
         let Some(exponent) = Self::shared_format(a, b) else { return sum_over(a, b, Self::mul) };
         let (total, down) = Self::sum_fixed(a, b, product);
-        Self::from_signed_total(total, 2 * exponent + down)
+        // Its top word, as far up as the longest such sum reaches.
+        let drop = 2 * FIXED_BITS - 30 + a.len().min(FIXED_TERMS).next_power_of_two().ilog2() as i32;
+        Self { mantissa: (total >> drop) as i32, exponent: 2 * exponent + down + drop, slack: 3 }
     }
 }
 
@@ -425,7 +440,8 @@ impl<T: Copy + From<f32> + Into<f32>> Working<T> for Soft {
 
     #[inline(always)]
     fn total((total, exponent): Self::Total) -> Self {
-        Self { slack: LOOSE, ..Self::from_signed_total(total << 8, exponent.max(-1 << 16) + 24) }
+        let size = Self::from_total(total.unsigned_abs() << 8, exponent.max(-1 << 16) + 24);
+        Self::new(if total < 0 { -size.mantissa } else { size.mantissa }, size.exponent)
     }
 
     #[inline(always)]
@@ -437,6 +453,11 @@ impl<T: Copy + From<f32> + Into<f32>> Working<T> for Soft {
     #[inline(always)]
     fn scaled(mantissa: i32, exponent: i32) -> Self {
         Self::new(mantissa, exponent)
+    }
+
+    #[inline(always)]
+    fn from_word(word: i32) -> Self {
+        Self { mantissa: word, exponent: i32::from(word as i8) - 30, slack: 0 }
     }
 
     #[inline(always)]
