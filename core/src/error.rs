@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::number::Real;
+use crate::number::{Number, Real};
 
 /// A result whose error is an [`Error`].
 pub type Result<T = ()> = core::result::Result<T, Error>;
@@ -101,19 +101,24 @@ impl Range {
     /// Whether a value is in the range. The ranges that relate several values ask only that it be finite.
     #[inline(always)]
     pub fn contains<T: Real>(self, value: T) -> bool {
+        value.is_finite() && self.admits(value)
+    }
+
+    /// The same, for a value that is known to be finite.
+    #[inline(always)]
+    pub(crate) fn admits<T: Number + PartialOrd>(self, value: T) -> bool {
         let (zero, one) = (T::of(0.0), T::of(1.0));
-        value.is_finite()
-            && match self {
-                Self::Positive => value > zero,
-                Self::NonNegative => value >= zero,
-                Self::AtLeastOne => value >= one,
-                Self::ClosedUnit => value >= zero && value <= one,
-                Self::OpenUnit => value > zero && value < one,
-                Self::UpToOne => value > zero && value <= one,
-                Self::UpToHundred => value > zero && value <= T::of(100.0),
-                Self::ZeroOrOne => value == zero || value == one,
-                _ => true,
-            }
+        match self {
+            Self::Positive => value > zero,
+            Self::NonNegative => value >= zero,
+            Self::AtLeastOne => value >= one,
+            Self::ClosedUnit => value >= zero && value <= one,
+            Self::OpenUnit => value > zero && value < one,
+            Self::UpToOne => value > zero && value <= one,
+            Self::UpToHundred => value > zero && value <= T::of(100.0),
+            Self::ZeroOrOne => value == zero || value == one,
+            _ => true,
+        }
     }
 
     /// Refuses the parameter `name` unless each of its values is in the range.

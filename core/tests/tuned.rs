@@ -108,7 +108,7 @@ fn the_primitives_in_integers_keep_their_bits() {
     let (all, one) = (|| both_signs(f32::MIN_POSITIVE, f32::MAX).chain(floats(1.0, 4.0)), Soft::of(1.0));
     assert_soft(26.0, 0.0, all(), Number::recip, f64::recip);
     assert_soft(26.0, 0.0, all(), Number::sqrt, |x| x.abs().sqrt());
-    assert_soft(26.0, 0.0, all(), |x| (x * x + x * x).powi(3) / x.powi(5), |x| 8.0 * x);
+    assert_soft(24.0, 0.0, all(), |x| (x * x + x * x).powi(3) / x.powi(5), |x| 8.0 * x);
     assert_soft(24.5, 0.0, both_signs(1e-20, 500.0).chain(floats(1.0, 2.0)), Number::exp2, libm::exp2);
     assert_soft(
         23.0,

@@ -1,6 +1,7 @@
-"""Meter a GP that is built by hand from the core and learns on the chip, beside the C peer."""
+"""Meter Rust firmware beside the C peer: a GP that is built by hand and learns on the chip, and an exported one."""
 
 import argparse
+import functools
 import os
 import subprocess
 import tempfile
@@ -13,9 +14,10 @@ import meter
 import peer
 import versus
 from cases import Array, Case
+from product import kriglet
 
 HERE = Path(__file__).resolve().parent
-OPS = ("fit", "mean", "append", "step", "var", "slopes", "sample")
+OPS = ("fit", "mean", "append", "step", "var", "slopes", "sample", "exported mean", "exported var")
 TARGETS = {"m0": "thumbv6m-none-eabi", "m3": "thumbv7m-none-eabi", "m4f": "thumbv7em-none-eabihf"}
 
 
@@ -41,11 +43,13 @@ def source(case: Case) -> str:
     """
 
 
+@functools.cache
 def measure(chip: str, case: Case, opt_level: str = "3") -> dict[str, meter.Region]:
     """The cost of each operation. The build takes its flags from the repository's .cargo/config.toml."""
     with tempfile.TemporaryDirectory() as scratch:
         generated, unit, elf = (Path(scratch, name) for name in ("case.rs", "device.o", "device.elf"))
-        generated.write_text(source(case))
+        kriglet("export", versus.fitted(case, Path(scratch)), "--lang", "rust", "--chip", chip, "-o", scratch)
+        generated.write_text(f"{source(case)} mod model {{ {Path(scratch, 'model.rs').read_text()} }}")
         subprocess.run(
             ["cargo", "rustc", "--quiet", "--release", "--target", TARGETS[chip],
              "--target-dir", str(HERE.parents[1] / "target/device"), "--", f"--emit=obj={unit}"],

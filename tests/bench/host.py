@@ -9,10 +9,11 @@ os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAY
 
 import argparse
 import json
+import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,7 @@ def kriglet(*arguments: str | Path) -> Timings:
     return cargo("bench", "host/Cargo.toml", "--bench", "speed", "--", *arguments)
 
 
-def compare(rows: int, inputs: int, table: Path, with_peers: bool) -> None:
+def compare(rows: int, inputs: int, table: Path, with_peers: bool) -> Iterator[str]:
     x, y = readings(rows, inputs)
     x, y = (x - x.mean(0)) / x.std(0), (y - y.mean()) / y.std()
     timings = {"kriglet": kriglet(write_table(table, x, y))}
@@ -78,8 +79,9 @@ def compare(rows: int, inputs: int, table: Path, with_peers: bool) -> None:
     for task in ("gradient", "fit", "predict"):
         ours, *peers = (timing[task] for timing in timings.values())
         cells = " | ".join(f"{1e3 * seconds:.4g}" for seconds in (ours, *peers))
-        print(f"| {task} | {rows} × {inputs} | {cells} | {min(peers, default=ours) / ours:.1f}× |", flush=True)
-    print("log likelihoods:", {name: round(timing["likelihood"], 2) for name, timing in timings.items()})
+        yield f"| {task} | {rows} × {inputs} | {cells} | {min(peers, default=ours) / ours:.1f}× |"
+    likelihoods = {name: round(timing["likelihood"], 2) for name, timing in timings.items()}
+    print("log likelihoods:", likelihoods, file=sys.stderr)
 
 
 if __name__ == "__main__":
@@ -90,10 +92,12 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "data.csv")
-        print("| ms | n × d | Kriglet | gprx | GPy | scikit-learn | lead |")
+        print("| task | n × d | Kriglet | gprx | GPy | scikit-learn | lead over the fastest |")
+        print("|---|---|--:|--:|--:|--:|--:|")
         for size in arguments.sizes:
             count, columns = map(int, size.split("x"))
-            compare(count, columns, path, not arguments.alone)
+            print(*compare(count, columns, path, not arguments.alone), sep="\n", flush=True)
         write_table(path, *readings(500, 4))
-        for expression in ("rbf", "warped(rbf, net([28], 2))"):
-            print(expression, kriglet(path, expression))
+        deep, plain = (1e3 * kriglet(path, kernel)["gradient"] for kernel in ("warped(rbf, net([28], 2))", "rbf"))
+        print(f"\nAt n = 500, the gradient of a deep kernel with 200 weights takes {deep:.1f} ms, and that of `rbf`",
+              f"{plain:.1f} ms.")

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from product import kriglet, readings, write_table
@@ -23,18 +24,24 @@ KERNELS = [
     "warped(rbf, latent_gp(8))",
 ]
 
-if __name__ == "__main__":
-    print("| kernel | M4F mean | M4F with variance | M4F code, bytes | M0 mean | M0 with variance |")
-    print("|---|--:|--:|--:|--:|--:|")
+
+def table() -> Iterator[str]:
+    yield "| kernel | M4F mean | M4F with variance | M4F code, bytes | M0 mean | M0 with variance | M0 code, bytes |"
+    yield "|---|--:|--:|--:|--:|--:|--:|"
     with tempfile.TemporaryDirectory() as scratch:
-        table, model = Path(scratch, "data.csv"), Path(scratch, "model.json")
+        data, model = Path(scratch, "data.csv"), Path(scratch, "model.json")
         for kernel in KERNELS:
             x, y = readings(POINTS, 2)
             x[:, 1] = x[:, 1].round() if kernel.startswith("multi_fidelity") else x[:, 1]
-            kriglet("fit", write_table(table, x, y), "-o", model, "--kernel", kernel, "--noise", 0.5)
+            kriglet("fit", write_table(data, x, y), "-o", model, "--kernel", kernel, "--noise", 0.5)
             cases = [("--chip", chip, *mode) for chip in ("m4f", "m0") for mode in (["--mean-only"], [])]
             runs = [json.loads(kriglet("run", model, "--json", *case)) for case in cases]
             cells = [run["cycles"] for run in runs]
-            cells.insert(2, runs[1]["flash_bytes"] - runs[1]["constant_bytes"])
+            for place, run in [(2, runs[1]), (5, runs[3])]:
+                cells.insert(place, run["flash_bytes"] - run["constant_bytes"])
             wide = "" if all(run["float"] == "f32" for run in runs) else " (f64)"
-            print(f"| `{kernel}`{wide} | {' | '.join(f'{cell:,}' for cell in cells)} |", flush=True)
+            yield f"| `{kernel}`{wide} | {' | '.join(f'{cell:,}' for cell in cells)} |"
+
+
+if __name__ == "__main__":
+    print(*table(), sep="\n")

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 
 use crate::kernel::{Kernel, Point};
 use crate::machine::Filling;
-use crate::number::{FIXED_BITS, Float, Lanes, Lift, Number, Soft, Working};
+use crate::number::{FIXED_BITS, Fast, Float, Lanes, Lift, Number, Soft, Working};
 use crate::vector::{Input, Shape, Vector, always, input};
 use crate::{Error, Result};
 
@@ -72,8 +72,8 @@ impl Formats<'_> {
 
     /// A weight, or a number of a point that is in no group.
     #[inline(always)]
-    pub(super) fn single<T: Float>(&self, word: T) -> T::Working {
-        if self.groups.is_empty() { Lift::lift(word) } else { Working::from_word(integer(word)) }
+    pub(super) fn single<T: Float>(&self, word: T) -> T::Fast {
+        if self.groups.is_empty() { Lift::lift(word) } else { Fast::from_word(integer(word)) }
     }
 }
 
@@ -121,7 +121,7 @@ pub(super) fn load<K: Kernel, T: Float>(
     points: &Points<T>,
     formats: &Formats,
     row: usize,
-) -> Point<K, T::Working> {
+) -> Point<K, T::Fast> {
     let words = words_of(points, K::Shape::width::<T>(like), row).unwrap_or_default();
     load_with::<K, T, _>(
         like,
@@ -259,32 +259,27 @@ fn one_by_one<K: Kernel<Input: Input<Item = T>>, T: Float, const OUTPUTS: usize>
             |value: T| {
                 place += 1;
                 let Some(group) = formats.group(place - 1) else { return Lift::lift(value) };
-                let units = Working::<f32>::units(
-                    Soft::unpack(f32::from_bits(integer(value) as u32)),
-                    exponents[group],
-                );
-                T::Working::fixed(units, exponents[group])
+                let units =
+                    Fast::<f32>::units(Soft::unpack(f32::from_bits(integer(value) as u32)), exponents[group]);
+                T::Fast::fixed(units, exponents[group])
             },
         ),
     );
     let read = always(
         #[inline(always)]
         |place, word| match formats.group(place) {
-            Some(group) => T::Working::fixed(
-                integer(word) >> (exponents[group] - formats.exponents[group]).min(31),
-                exponents[group],
-            ),
+            Some(group) => T::Fast::fixed(integer(word), formats.exponents[group]),
             None => formats.single(word),
         },
     );
-    let (mut totals, mut floats, is_kept) = ([T::Working::NO_TOTAL; OUTPUTS], [T::ZERO; 2], kept.has_room());
+    let (mut totals, mut floats, is_kept) = ([T::Fast::NO_TOTAL; OUTPUTS], [T::ZERO; 2], kept.has_room());
     // One point at a time, so that there is one copy of the kernel's code.
     for row in 0..2 * pairs {
         let Some(words) = words_of(points, width, row) else { break };
-        let covariance: T::Working = kernel.pair(&own, &load_with::<K, T, _>(query, words, read));
+        let covariance: T::Fast = kernel.pair(&own, &load_with::<K, T, _>(query, words, read));
         if let Some(weights) = words_of(weights.as_flattened(), OUTPUTS, row) {
             for (output, total) in totals.iter_mut().enumerate() {
-                Working::add_product(total, formats.single(input(&weights, 2 * output)), covariance);
+                Fast::add_product(total, formats.single(input(&weights, 2 * output)), covariance);
             }
         }
         if is_kept {
@@ -295,12 +290,12 @@ fn one_by_one<K: Kernel<Input: Input<Item = T>>, T: Float, const OUTPUTS: usize>
     <[T; OUTPUTS]>::from_fn(
         OUTPUTS,
         #[inline(always)]
-        |output| Working::total(totals[output % OUTPUTS]),
+        |output| T::Fast::total(totals[output % OUTPUTS]).into(),
     )
 }
 
-/// Each group's exponent, raised as far as a query beyond its format needs. The stored points then give up as
-/// many low bits, so nothing saturates or wraps, and a far query takes no longer than a near one.
+/// Each group's exponent, raised as far as a query beyond its format needs. So nothing saturates or wraps,
+/// and a far query takes no longer than a near one.
 #[inline(always)]
 fn exponents_to_hold<K: Kernel, T: Float>(query: &Point<K, T>, formats: &Formats) -> [i32; GROUPS] {
     let (mut exponents, mut place) = (formats.exponents, 0);
@@ -326,8 +321,6 @@ fn one_lane<K: Kernel<Input: Input<Item = T>>, T: Float>(
     pair: &Points<T>,
     lane: usize,
 ) -> T {
-    kernel.pair(
-        query,
-        &load_with::<K, T, T>(query, pair.as_flattened().get(lane..).unwrap_or_default(), |_, word| word),
-    )
+    let Some(words) = words_of(pair, K::Shape::width::<T>(query), lane) else { return T::ZERO };
+    kernel.pair(query, &load_with::<K, T, T>(query, words, |_, word| word))
 }

@@ -7,7 +7,7 @@ use rand_core::Rng;
 use super::posterior::Scratch;
 use super::{Evidence, Goal, Posterior, Prior, factor};
 use crate::kernel::{Kernel, Point};
-use crate::number::{Float, Lift, Number, Working};
+use crate::number::{Fast, Float, Lift, Number, Working};
 use crate::vector::Shape;
 use crate::warp::normal_quantile;
 use crate::{Error, Range, Result};
@@ -125,11 +125,11 @@ impl<T: Float, P: Prior<Float = T>, E: Evidence<T, 1>, const PAIRS: usize> Poste
 
 #[inline(never)]
 fn dot<T: Float>(a: &[T], b: &[T]) -> T::Working {
-    let mut total = T::Working::NO_TOTAL;
+    let mut total = T::Fast::NO_TOTAL;
     for (&a, &b) in a.iter().zip(b) {
-        T::Working::add_product(&mut total, Lift::lift(a), Lift::lift(b));
+        T::Fast::add_product(&mut total, Lift::lift(a), Lift::lift(b));
     }
-    Working::total(total)
+    T::Fast::total(total).into()
 }
 
 /// A standard normal number, by inverting a uniform one of 23 bits that is never 0 or 1.

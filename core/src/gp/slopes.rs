@@ -7,7 +7,7 @@ use crate::Result;
 use crate::field::Field;
 use crate::kernel::{Kernel, Point};
 use crate::mean::Mean;
-use crate::number::{Dual, Float, Lift, Number, Working, recip_or_zero};
+use crate::number::{Dual, Fast, Float, Lift, Number, Working, recip_or_zero};
 use crate::vector::Shape;
 
 /// A prediction with its gradients, in the output's units for each unit of an input. At a kink, such as a reading
@@ -26,6 +26,7 @@ pub struct Slopes<T, const D: usize> {
     pub latent_std: [T; D],
 }
 
+type Layout<K> = <K as Kernel>::Shape;
 type Sloped<T> = Dual<<T as Float>::Working>;
 
 impl<T, P, E, const D: usize, const PAIRS: usize, const OUTPUTS: usize> Posterior<'_, P, E, PAIRS, OUTPUTS>
@@ -54,32 +55,21 @@ where
         let mut solved = [[[T::ZERO; 2]; OUTPUTS]; PAIRS];
         let weights = self.evidence.weights().unwrap_or_else(|| self.solve_weights(&mut solved));
 
+        let (zero, one) = (T::Working::of(0.0), T::Working::of(1.0));
         for input in 0..D {
-            let along = |direction: f64| -> [Sloped<T>; D] {
-                let slope = |index| Number::of(if index == input { direction } else { 0.0 });
+            let along = |direction: T::Working| -> [Sloped<T>; D] {
+                let slope = |index| if index == input { direction } else { zero };
                 core::array::from_fn(|index| Dual { value: Lift::lift(x[index]), slope: slope(index) })
             };
-            let (query, noise) = self.sloped_point(&point, [along(1.0), along(-1.0)])?;
-            let zero = T::Working::of(0.0);
-            let (mut sums, mut explained) = ([zero; OUTPUTS], zero);
-            for (row, (&share, weights)) in
-                shares.iter().zip(weights.iter().flat_map(|pair| [pair; 2])).enumerate().take(self.len)
-            {
-                let stored = load::<P::Kernel, T>(&point, self.points, &self.evidence.formats(), row);
-                let stored = <P::Kernel as Kernel>::Shape::map(&stored, &mut Sloped::<T>::constant);
-                let slope = self.prior.kernel().pair::<Sloped<T>>(&query, &stored).slope;
-                explained = explained + slope * Lift::lift(share);
-                sums.iter_mut().zip(weights).for_each(|(sum, pair)| {
-                    *sum = *sum + slope * self.evidence.formats().single(pair[row % 2])
-                });
-            }
+            let (query, noise) = self.sloped_point(&point, [along(one), along(-one)])?;
+            let (sums, explained) = self.sloped_sums(&point, &query, weights, shares);
             let half_variance =
                 self.prior.kernel().diagonal::<Sloped<T>>(&query).slope * Number::of(0.5) - explained;
             let std = (half_variance + noise.value * noise.slope) * recip_or_zero(deviations[0]);
             let latent_std = half_variance * recip_or_zero(deviations[1]);
             for ((answer, sum), output) in answers.iter_mut().zip(sums).zip(self.prior.outputs()) {
                 let (scale, trend): (T::Working, Sloped<T>) =
-                    (Lift::lift(output.scale), output.mean.at(&along(1.0)));
+                    (Lift::lift(output.scale), output.mean.at(&along(one)));
                 answer.mean[input] = (trend.slope + scale * sum).float().finite()?;
                 answer.std[input] = (scale * std).float().finite()?;
                 answer.latent_std[input] = (scale * latent_std).float().finite()?;
@@ -88,16 +78,45 @@ where
         Ok(answers)
     }
 
+    /// The slopes of k·weights for each output, and of k·shares.
+    #[inline(never)]
+    fn sloped_sums(
+        &self,
+        point: &Point<P::Kernel>,
+        query: &Point<P::Kernel, Sloped<T>>,
+        weights: &[[[T; 2]; OUTPUTS]],
+        shares: &[T],
+    ) -> ([T::Working; OUTPUTS], T::Working) {
+        let (formats, (mut sums, mut explained)) =
+            (self.evidence.formats(), ([T::Fast::NO_TOTAL; OUTPUTS], T::Fast::NO_TOTAL));
+        let query =
+            Layout::<P::Kernel>::map(query, &mut |Dual { value, slope }: Sloped<T>| Dual::<T::Fast> {
+                value: value.into(),
+                slope: slope.into(),
+            });
+        for (row, &share) in shares.iter().enumerate().take(self.len) {
+            let stored = Layout::<P::Kernel>::map(
+                &load::<P::Kernel, T>(point, self.points, &formats, row),
+                &mut Dual::<T::Fast>::constant,
+            );
+            let slope = self.prior.kernel().pair::<Dual<T::Fast>>(&query, &stored).slope;
+            Fast::add_product(&mut explained, slope, Lift::lift(share));
+            for (sum, pair) in sums.iter_mut().zip(weights.get(row / 2).unwrap_or(&[[T::ZERO; 2]; OUTPUTS])) {
+                Fast::add_product(sum, slope, formats.single(pair[row % 2]));
+            }
+        }
+        (sums.map(|sum| T::Fast::total(sum).into()), T::Fast::total(explained).into())
+    }
+
     /// The point and the noise, each with the average of its slopes on the two `sides` of the input.
     fn sloped_point(
         &self,
         point: &Point<P::Kernel>,
         sides: [[Sloped<T>; D]; 2],
     ) -> Result<(Point<P::Kernel, Sloped<T>>, Sloped<T>)> {
-        type Layout<K> = <K as Kernel>::Shape;
         let mut query = Layout::<P::Kernel>::map::<T, Sloped<T>>(point, &mut Lift::lift);
         let mut noise = Sloped::<T>::of(0.0);
-        for (x, share) in sides.iter().zip([0.5, -0.5].map(T::Working::of)) {
+        for (x, share) in sides.iter().zip([T::Working::of(0.5), Number::of(-0.5)]) {
             let one_sided = self.prior.kernel().point::<Sloped<T>>(x)?;
             query = Layout::<P::Kernel>::zip(&query, &one_sided, &mut |sum: Sloped<T>, side: Sloped<T>| {
                 Dual { slope: sum.slope + share * side.slope, ..sum }

@@ -60,15 +60,14 @@ impl<N: Number> Angle<N> {
             cos,
             #[inline(always)]
             || {
+                let sign = cos.sign();
                 let chord = sum_over(
                     a.as_ref(),
                     b.as_ref(),
                     #[inline(always)]
-                    |a, b| (a - cos.sign() * b).square(),
+                    |a, b| (a - sign * b).square(),
                 );
-                chord
-                    + (*a_bias - cos.sign() * *b_bias).square()
-                    + floor * (a_factor.square() + b_factor.square())
+                chord + (*a_bias - sign * *b_bias).square() + floor * (a_factor.square() + b_factor.square())
             },
         )
     }

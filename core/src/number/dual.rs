@@ -156,13 +156,11 @@ impl<T: Float, N: Working<T>> Lift<T> for Dual<N> {
 
     /// A closure takes only floats, so its slope is a central difference. The step suits inputs of size 1 or more.
     fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E] {
-        let size = |of: fn(&Self) -> N, least: f64| {
-            x.iter()
-                .map(|x| of(x).abs())
-                .fold(N::of(least), |most, next| if most < next { next } else { most })
+        let size = |of: fn(&Self) -> N, least: N| {
+            x.iter().map(|x| of(x).abs()).fold(least, |most, next| if most < next { next } else { most })
         };
-        let reach = size(|x| if x.slope == N::of(0.0) { x.slope } else { x.value }, 1.0);
-        let step = N::of(T::EPSILON).sqrt() * N::of(8.0) * reach / size(|x| x.slope, 1e-18);
+        let reach = size(|x| if x.slope == N::of(0.0) { x.slope } else { x.value }, N::of(1.0));
+        let step = N::of(T::EPSILON).sqrt() * N::of(8.0) * reach / size(|x| x.slope, N::of(1e-18));
         let at = |step: N| function(&x.map(|x| (x.value + step * x.slope).float())).map(N::lift);
         let (below, here, above) = (at(-step), at(N::of(0.0)), at(step));
         core::array::from_fn(|i| Self { value: here[i], slope: (above[i] - below[i]) / (step + step) })

@@ -2,14 +2,16 @@
 
 use core::f64::consts::{FRAC_2_PI, LN_2, TAU};
 
-use super::{Lanes, Lift, Number, Real, Working, tuned};
+use super::{Fast, Lanes, Lift, Number, Real, Working, tuned};
 use crate::factor::Entry;
 use crate::{Error, Range, Result};
 
 /// The number types that a GP can be stored in: `f32` and `f64`.
 pub trait Float: Real + Into<f64> + bytemuck::Pod + Send + Sync + 'static {
     /// What this chip computes in.
-    type Working: Working<Self>;
+    type Working: Working<Self> + From<Self::Fast> + Into<Self::Fast>;
+    /// What it computes in for each point in turn.
+    type Fast: Fast<Self>;
     /// What the [factor](crate::factor) is made of.
     type Entry: Entry<Self>;
 
@@ -61,7 +63,7 @@ fn power_of_two(exponent: i32) -> f32 {
 }
 
 macro_rules! float {
-    ($float:ident, working = $working:ty, entry = $entry:ty, squarable = $least:literal..=$most:literal, in_lanes = { $($in_lanes:item)* }, $($primitive:item)*) => {
+    ($float:ident, working = $working:ty, fast = $fast:ty, entry = $entry:ty, squarable = $least:literal..=$most:literal, in_lanes = { $($in_lanes:item)* }, $($primitive:item)*) => {
         impl Number for $float {
             #[inline(always)]
             fn of(value: f64) -> Self {
@@ -113,6 +115,7 @@ macro_rules! float {
 
         impl Float for $float {
             type Working = $working;
+            type Fast = $fast;
             type Entry = $entry;
 
             const ZERO: Self = 0.0;
@@ -127,6 +130,19 @@ macro_rules! float {
 
         impl Working<$float> for $float {
             const IS_FLOAT: bool = true;
+
+            #[inline(always)]
+            fn float(self) -> Self {
+                self
+            }
+
+            #[inline(always)]
+            fn scaled(mantissa: i32, exponent: i32) -> Self {
+                mantissa as Self * (power_of_two(exponent) as Self)
+            }
+        }
+
+        impl Fast<$float> for $float {
             type Total = Self;
             const NO_TOTAL: Self = -0.0;
 
@@ -138,16 +154,6 @@ macro_rules! float {
             #[inline(always)]
             fn total(total: Self) -> Self {
                 total
-            }
-
-            #[inline(always)]
-            fn float(self) -> Self {
-                self
-            }
-
-            #[inline(always)]
-            fn scaled(mantissa: i32, exponent: i32) -> Self {
-                mantissa as Self * (power_of_two(exponent) as Self)
             }
 
             #[inline(always)]
@@ -168,12 +174,17 @@ macro_rules! float {
 }
 
 #[cfg(kriglet_no_fpu)]
-type Single = super::Soft;
+mod chip {
+    pub use crate::number::{Compact as Working, Soft as Fast};
+}
+
 #[cfg(not(kriglet_no_fpu))]
-type Single = f32;
+mod chip {
+    pub use {f32 as Fast, f32 as Working};
+}
 
 float! {
-    f32, working = Single, entry = i32, squarable = 1e-18..=1e18,
+    f32, working = chip::Working, fast = chip::Fast, entry = i32, squarable = 1e-18..=1e18,
     in_lanes = {
         fn exp2_negs(x: Lanes<Self>) -> Lanes<Self> { tuned::exp2_negs(x) }
         fn arcsines(x: Lanes<Self>, gap: Lanes<Self>) -> Lanes<Self> { tuned::arcsines(x, gap) }
@@ -189,7 +200,7 @@ float! {
 }
 
 float! {
-    f64, working = f64, entry = f64, squarable = 1e-150..=1e150, in_lanes = {},
+    f64, working = f64, fast = f64, entry = f64, squarable = 1e-150..=1e150, in_lanes = {},
     fn sqrt(self) -> Self { libm::sqrt(self.abs()) }
     fn exp2(self) -> Self { exp2_double(self) }
     fn exp2_neg(self) -> Self { Number::exp2(-self) }

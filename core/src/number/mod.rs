@@ -18,7 +18,7 @@ use core::ops::{Add, Div, Mul, Neg, Sub};
 pub(crate) use dual::{Dual, recip_or_zero};
 pub use float::{EXP2_SERIES, Float};
 pub use lanes::Lanes;
-pub use soft::{FIXED_BITS, Soft};
+pub use soft::{Compact, FIXED_BITS, Soft};
 
 use crate::vector::sum_over;
 use crate::{Error, Range, Result};
@@ -183,7 +183,7 @@ pub trait Lift<T>: Number {
     fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E];
 }
 
-/// The number that a chip computes in, for values stored as `T`: `T` itself, or [`Soft`] with no FPU.
+/// A number that a chip computes in, for values stored as `T`: `T` itself, or integers if it has no FPU.
 pub trait Working<T>: Lift<T> + PartialOrd {
     /// Whether it is `T` itself, and so has [`Lanes`].
     const IS_FLOAT: bool;
@@ -191,12 +191,12 @@ pub trait Working<T>: Lift<T> + PartialOrd {
     /// The nearest `T`.
     fn float(self) -> T;
 
-    /// The number of units of 2^`exponent`, which is from −127 to 126. It must fit, or else it only keeps its sign.
-    fn units(self, exponent: i32) -> i32;
-
     /// mantissa · 2^exponent, for an exponent from −126 to 127.
     fn scaled(mantissa: i32, exponent: i32) -> Self;
+}
 
+/// A [`Working`] number for the loops over all the points, where speed counts for more than size.
+pub trait Fast<T>: Working<T> {
     /// A long sum of products, under way.
     type Total: Copy;
     /// A sum of no products.
@@ -208,13 +208,17 @@ pub trait Working<T>: Lift<T> + PartialOrd {
     /// What a sum has come to.
     fn total(total: Self::Total) -> Self;
 
+    /// The number of units of 2^`exponent`, which is from −127 to 126. It must fit, or else it only keeps its sign.
+    fn units(self, exponent: i32) -> i32;
+
     /// The number in a [`Soft::word`].
     #[inline(always)]
     fn from_word(word: i32) -> Self {
         Self::scaled(word, -30) * Self::scaled(1, i32::from(word as i8).max(-127))
     }
 
-    /// Like [`scaled`](Self::scaled), for a mantissa of at most [`FIXED_BITS`] bits whose neighbours in a list share its exponent.
+    /// Like [`scaled`](Working::scaled), for a mantissa of at most [`FIXED_BITS`] bits whose neighbours in a list
+    /// share its exponent.
     #[inline(always)]
     fn fixed(mantissa: i32, exponent: i32) -> Self {
         Self::scaled(mantissa, exponent)

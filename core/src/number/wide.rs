@@ -55,9 +55,7 @@ pub fn add_high_roughly(sum: i32, a: i32, b: i32) -> i32 {
         let middle = ((a >> 16) * b_low).wrapping_add((a & 0xFFFF) * b_high);
         sum.wrapping_add((a >> 16) * b_high).wrapping_add(((middle >> 15) + 1) >> 1)
     } else {
-        // An M3 takes a cycle less over this than over a multiply-accumulate.
-        let product = product(a, b);
-        sum.wrapping_add((product >> 32) as i32).wrapping_add((product as u32 >> 31) as i32)
+        add_high(sum, a, b)
     }
 }
 

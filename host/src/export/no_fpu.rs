@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use kriglet::number::{Float, Lift, Number, Real, Soft};
+use kriglet::number::{Compact, Float, Lift, Number, Real, Soft};
 use kriglet::{Error, Range, Result};
 
 /// The same as `f32`, but for the number that it has a GP work in.
@@ -12,7 +12,8 @@ use kriglet::{Error, Range, Result};
 pub struct NoFpu(f32);
 
 impl Float for NoFpu {
-    type Working = Soft;
+    type Working = Compact;
+    type Fast = Soft;
     type Entry = i32;
 
     const ZERO: Self = Self(0.0);

@@ -126,7 +126,11 @@ fn interface(export: &Export) -> String {
             )
         })
         .collect();
-    let inside: Vec<String> = layout.centres().map(|(column, _)| format!("is_inside!({column})")).collect();
+    let rank = if precision == Precision::DoubleInterface { "i64" } else { "i32" };
+    let ranks = list(model.inputs().iter().enumerate().map(|(column, input)| match input.ignored {
+        true => format!("[{rank}::MIN, {rank}::MAX]"),
+        false => format!("[rank(RANGES[{column}][0]), rank(RANGES[{column}][1])]"),
+    }));
     let widen = if io == inner { "" } else { " as f64" };
     let centred = list(layout.centres().map(|(column, centre)| match centre {
         0.0 => format!("x[{column}]{widen}"),
@@ -158,7 +162,8 @@ fn interface(export: &Export) -> String {
         ("first", first.into()),
         ("ranges", ranges),
         ("origins", origins),
-        ("inside", inside.join(" && ")),
+        ("ranks", ranks),
+        ("rank", rank.into()),
         ("centred", centred),
         ("narrow", narrow.into()),
         ("check_count", layout.checks.len().to_string()),

@@ -12,8 +12,8 @@ use object::{Object, ObjectSymbol};
 
 use crate::reference::Problem;
 use crate::support::{
-    Folder, assert_mentions, fit, fixed, measured, repository, rows, succeed, synthetic, with_kernel,
-    with_noise,
+    Folder, assert_mentions, dataset, fit, fixed, measured, repository, rows, succeed, synthetic,
+    with_kernel, with_noise,
 };
 
 fn build(program: &str, chip: Chip, profile: &str) -> Vec<u8> {
@@ -104,7 +104,7 @@ fn a_fault_and_a_hang_are_failures() {
 
 #[test]
 #[ignore = "needs QEMU"]
-fn chips_with_an_fpu_give_the_same_bits_and_so_do_those_without() {
+fn every_chip_agrees_and_those_with_an_fpu_give_the_same_bits() {
     let data = synthetic(33, 3, 1, |x| ((4.0 * x[0]).sin() * x[1], 0.05 + 0.1 * x[2]));
     let (model, queries) =
         (fit(&data, &with_noise("gibbs + linear", "varying")), rows(&[[0.5, 0.5, 0.5], [-0.5, 0.2, 1.7]]));
@@ -114,14 +114,43 @@ fn chips_with_an_fpu_give_the_same_bits_and_so_do_those_without() {
     let [floats, integers] = [floats, integers].map(|kind| {
         let runs: Vec<_> = kind.into_iter().map(|options| run(&model, &queries, options)).collect();
         for other in &runs {
-            assert!(
-                other.answers.iter().zip(&runs[0].answers).all(|(ours, theirs)| ours.chip == theirs.chip)
-            );
             assert_eq!(other.answers.iter().map(|answer| answer.outside).collect::<Vec<_>>(), [false, true]);
         }
         runs
     });
+    for other in &floats {
+        assert!(other.answers.iter().zip(&floats[0].answers).all(|(ours, theirs)| ours.chip == theirs.chip));
+    }
     assert!(floats[3].cost.instructions * 2 < integers[1].cost.instructions, "softfp must use the FPU");
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn integers_agree_however_far_a_query_is() {
+    let data = synthetic(21, 2, 1, |x| ((4.0 * x[0]).sin() + x[1], 0.1));
+    let far: Vec<[f64; 2]> =
+        [1e-30, 3.0, -70.0, 5e4, -1e9, 1e16].iter().flat_map(|&far| [[far, 0.5], [-far, far]]).collect();
+    for (kernel, chip) in [
+        ("on(matern52(0.3), [0]) + on(rational_quadratic(0.5, 0.1), [1])", Chip::M0),
+        ("linear(1, 1) + gibbs(cone(0.3, 0.5))", Chip::M3),
+        ("mlp(4, 1)", Chip::Rv32),
+    ] {
+        let run = run(&fixed(&data, kernel, 0.1), &rows(&far), on(chip));
+        assert!(run.answers.iter().all(|answer| answer.error <= TOLERANCE), "{kernel}: {:?}", run.answers);
+    }
+}
+
+#[test]
+fn a_model_that_integers_cannot_hold_gets_floats_and_a_note() {
+    let decades: Vec<[f64; 1]> = (0..40).map(|step| [10f64.powf(f64::from(step) / 4.0 - 5.0)]).collect();
+    let data = dataset(&decades, &decades.iter().map(|x| x[0].ln().sin()).collect::<Vec<_>>());
+    let notes = |model: &Model| Export::new(model, on(Chip::M0)).unwrap().notes().concat();
+    assert_mentions(notes(&fixed(&data, "gibbs(cone(1e-6, 0.8))", 0.05)), &["stored as floats"]);
+    assert_mentions(
+        notes(&fixed(&synthetic(30, 1, 1, |x| (x[0], 1e-5)), "matern52(3)", 1e-5)),
+        &["integers cannot hold", "f64"],
+    );
+    assert_eq!(notes(&fixed(&synthetic(30, 1, 1, |x| (x[0], 0.1)), "matern52(3)", 0.1)), "");
 }
 
 #[test]

@@ -1,7 +1,9 @@
-//! `cargo demo`, `cargo ci` and `cargo pictures`.
+//! `cargo demo`, `cargo ci`, `cargo figures` and `cargo pictures`.
 
 mod pictures;
 mod setup;
+
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use xshell::{Shell, cmd};
@@ -14,8 +16,9 @@ fn main() -> Result<()> {
     match std::env::args().nth(1).as_deref() {
         Some("demo") => demo(&shell),
         Some("ci") => ci(&shell),
+        Some("figures") => figures(&shell),
         Some("pictures") => pictures::draw(&shell),
-        _ => bail!("use `cargo demo`, `cargo ci` or `cargo pictures`"),
+        _ => bail!("use `cargo demo`, `cargo ci`, `cargo figures` or `cargo pictures`"),
     }
 }
 
@@ -39,9 +42,25 @@ fn demo(shell: &Shell) -> Result<()> {
     Ok(())
 }
 
+/// Runs a benchmark script on the command as one profile builds it.
+fn bench(shell: &Shell, python: &Path, profile: &str, arguments: &[String]) -> Result<()> {
+    let command = shell.current_dir().join("target").join(profile).join("kriglet");
+    let _in_bench = shell.push_dir("tests/bench");
+    Ok(cmd!(shell, "{python} {arguments...}").env("KRIGLET", command).run()?)
+}
+
+fn figures(shell: &Shell) -> Result<()> {
+    setup::everything(shell)?;
+    let (python, tables) = (setup::python_tools(shell)?, std::env::args().skip(2).collect::<Vec<_>>());
+    if tables.is_empty() || tables.iter().any(|table| table == "host") {
+        cmd!(shell, "{python} -m pip install --quiet GPy matplotlib scikit-learn").run()?;
+    }
+    cmd!(shell, "cargo build --release --package kriglet-host").run()?;
+    bench(shell, &python, "release", &[vec!["figures.py".into()], tables].concat())
+}
+
 fn ci(shell: &Shell) -> Result<()> {
-    setup::targets(shell, &setup::TARGETS)?;
-    setup::programs(shell, &[setup::QEMU, setup::ARM_GCC])?;
+    setup::everything(shell)?;
     cmd!(shell, "rustup component add rustfmt clippy").run()?;
     let python = setup::python_tools(shell)?;
 
@@ -59,11 +78,13 @@ fn ci(shell: &Shell) -> Result<()> {
                 .run()?;
         }
     }
-    {
-        let _in_firmware = shell.push_dir("tests/firmware");
+    let lints = shell.current_dir().join("target/lints");
+    for firmware in ["tests/firmware", "tests/bench/device", "docs/examples/rust"] {
+        let _in_firmware = shell.push_dir(firmware);
         cmd!(shell, "cargo fmt --check").run()?;
-        cmd!(shell, "cargo clippy --locked --all-features --target {FIRMWARE_TARGET} -- -Dwarnings").run()?;
+        cmd!(shell, "cargo clippy --locked --all-features --target {FIRMWARE_TARGET} --target-dir {lints} -- -Dwarnings").run()?;
     }
     cmd!(shell, "cargo test --locked --workspace --no-fail-fast -- --include-ignored").run()?;
-    demo(shell)
+    demo(shell)?;
+    bench(shell, &python, "debug", &["guard.py".into()])
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use xshell::{Shell, cmd};
 
-/// The five chips, of which the M4F and the M7 share a target, and the ESP32-C3.
+/// The six chips, of which the M4F and the M7 share a target.
 pub const TARGETS: [&str; 5] = [
     "thumbv6m-none-eabi",
     "thumbv7m-none-eabi",
@@ -22,6 +22,10 @@ pub struct Program {
 }
 
 pub const QEMU: Program = Program { command: "qemu-system-arm", apt: &["qemu-system-arm"], brew: &["qemu"] };
+pub const QEMU_RISCV: Program =
+    Program { command: "qemu-system-riscv32", apt: &["qemu-system-misc"], brew: &["qemu"] };
+pub const MAKE: Program = Program { command: "make", apt: &["make"], brew: &["make"] };
+pub const CMAKE: Program = Program { command: "cmake", apt: &["cmake"], brew: &["cmake"] };
 pub const ARM_GCC: Program = Program {
     command: "arm-none-eabi-gcc",
     apt: &["gcc-arm-none-eabi", "libnewlib-arm-none-eabi"],
@@ -76,6 +80,12 @@ pub fn programs(shell: &Shell, programs: &[Program]) -> Result<()> {
     missing.into_iter().try_for_each(|program| install(shell, program.command, program.apt, program.brew))
 }
 
+/// All the targets and programs that the tests and the benchmarks use.
+pub fn everything(shell: &Shell) -> Result<()> {
+    targets(shell, &TARGETS)?;
+    programs(shell, &[QEMU, QEMU_RISCV, ARM_GCC, MAKE, CMAKE])
+}
+
 /// A Python that has the linters for the benchmarks.
 pub fn python_tools(shell: &Shell) -> Result<PathBuf> {
     let python = shell.current_dir().join(if cfg!(windows) {
@@ -86,7 +96,7 @@ pub fn python_tools(shell: &Shell) -> Result<PathBuf> {
     if !works(cmd!(shell, "python3 -c 'import ensurepip'")) {
         install(shell, "Python", &["python3", "python3-venv"], &["python"])?;
     }
-    if !works(cmd!(shell, "{python} -c 'import ruff, mypy, numpy'")) {
+    if !works(cmd!(shell, "{python} -c 'import ruff, mypy, numpy, wheel'")) {
         eprintln!("Installing the Python linters in target/python");
         cmd!(shell, "python3 -m venv target/python").run()?;
         cmd!(shell, "{python} -m pip install --quiet -r tests/bench/linters.txt").run()?;

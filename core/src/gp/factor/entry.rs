@@ -5,7 +5,7 @@
 //! integers need no ranges from the model, hold more digits than `f32`, and are faster even with an FPU.
 
 use crate::number::wide::{add_high, add_high_roughly, high};
-use crate::number::{Number, Soft, Working};
+use crate::number::{Fast, Number, Soft, Working};
 
 /// An entry of a row is in units of 2^(power − `ROW`).
 pub(super) const ROW: i32 = 31;
@@ -30,7 +30,7 @@ pub trait Entry<T>: bytemuck::Pod + core::fmt::Debug + Send + Sync {
     /// The power of a row or a query with this variance.
     fn power(variance: T) -> i32;
     /// A value in units of 2^`exponent`. One that is too large saturates.
-    fn of<N: Working<T>>(value: N, exponent: i32) -> Self;
+    fn of<N: Fast<T>>(value: N, exponent: i32) -> Self;
     /// The value of so many units of 2^`exponent`.
     fn value<N: Working<T>>(self, exponent: i32) -> N;
     /// 2^`exponent`.
@@ -77,7 +77,7 @@ impl<T: Copy + From<f32> + Into<f32>> Entry<T> for i32 {
     }
 
     #[inline(always)]
-    fn of<N: Working<T>>(value: N, exponent: i32) -> Self {
+    fn of<N: Fast<T>>(value: N, exponent: i32) -> Self {
         value.units(exponent)
     }
 
@@ -151,7 +151,7 @@ impl Entry<f64> for f64 {
     }
 
     #[inline(always)]
-    fn of<N: Working<f64>>(value: N, _: i32) -> Self {
+    fn of<N: Fast<f64>>(value: N, _: i32) -> Self {
         value.float()
     }
 

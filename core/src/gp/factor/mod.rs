@@ -134,7 +134,7 @@ pub fn pack_row<T: Float>(factor: &mut [T::Entry], row: &[f64], scratch: &mut [T
     let variance = row.iter().map(|entry| entry * entry).sum::<f64>();
     let power = T::Entry::power(T::of(variance));
     for (slot, &entry) in scratch.iter_mut().zip(entries) {
-        *slot = Entry::of(T::Working::lift(T::of(-entry)), power - entry::ROW);
+        *slot = Entry::of(T::Fast::lift(T::of(-entry)), power - entry::ROW);
     }
     let pivot = Pivot { diagonal: Entry::diagonal(T::of(diagonal.recip()), power), power };
     set_row(factor, entries.len(), scratch, |entry| entry, pivot);

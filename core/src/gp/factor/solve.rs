@@ -2,7 +2,7 @@
 
 use super::entry::{ROW, SOLVED, SQUARES, SUM};
 use super::{Entry, block, powers};
-use crate::number::{Float, Lift, Number, Working};
+use crate::number::{Fast, Float, Lift, Number, Working};
 use crate::vector::{Vector, always};
 
 /// L⁻¹k, in the memory that k was in.
@@ -15,12 +15,12 @@ impl<'a, T: Float> Solution<'a, T> {
     /// Its dot product with each column of `rows`.
     #[inline(always)]
     pub(crate) fn dot<const COLUMNS: usize>(&self, rows: &[[T; COLUMNS]]) -> [T::Working; COLUMNS] {
-        let mut totals = [T::Working::NO_TOTAL; COLUMNS];
+        let mut totals = [T::Fast::NO_TOTAL; COLUMNS];
         let mut add = always(
             #[inline(always)]
-            |entry: T::Working, row: &[T; COLUMNS]| {
+            |entry: T::Fast, row: &[T; COLUMNS]| {
                 for (total, &value) in totals.iter_mut().zip(row) {
-                    Working::add_product(total, entry, Lift::lift(value));
+                    Fast::add_product(total, entry, Lift::lift(value));
                 }
             },
         );
@@ -41,7 +41,7 @@ impl<'a, T: Float> Solution<'a, T> {
         <[T; COLUMNS]>::from_fn(
             COLUMNS,
             #[inline(always)]
-            |column| unit * Working::total(totals[column % COLUMNS]),
+            |column| unit * T::Fast::total(totals[column % COLUMNS]).into(),
         )
     }
 
@@ -86,7 +86,7 @@ fn forward<T: Float>(factor: &[T::Entry], v: &mut [[T::Entry; 4]], power: i32) -
             break;
         };
         let start = |lane: usize| {
-            let k = T::Working::lift(bytemuck::must_cast(target[lane]));
+            let k = T::Fast::lift(bytemuck::must_cast(target[lane]));
             T::Entry::of(k, i32::from(powers(corner)[lane]) + power - SUM)
         };
         let [mut a, mut b, mut c, mut d] = [start(0), start(1), start(2), start(3)];
@@ -117,12 +117,12 @@ pub(crate) fn solve_transposed<T: Float>(factor: &[T::Entry], v: &mut [T]) {
         };
         let (powers, [a, b, c, d]) = (powers(corner), target);
         // Solves one row, given what the later ones add to it, and gives the result in the units of its entries.
-        let share = |value: &mut T, later: T::Working, diagonal: T::Entry, power: i8| {
+        let share = |value: &mut T, later: T::Fast, diagonal: T::Entry, power: i8| {
             let solved = (later + Lift::lift(*value)) * diagonal.reciprocal(power.into());
             *value = solved.float();
             solved * T::Entry::unit(i32::from(power) - ROW)
         };
-        let entry = |word: T::Entry| word.value::<T::Working>(0);
+        let entry = |word: T::Entry| word.value::<T::Fast>(0);
         let d = share(d, Number::of(0.0), corner[9], powers[3]);
         let c = share(c, d * entry(corner[8]), corner[7], powers[2]);
         let b = share(b, c * entry(corner[5]) + d * entry(corner[6]), corner[4], powers[1]);

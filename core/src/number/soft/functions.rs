@@ -62,7 +62,7 @@ pub fn sqrt(x: Soft) -> Soft {
 impl Soft {
     /// |mantissa| with bit 30 set, unless it is zero, and the exponent.
     #[inline(always)]
-    fn magnitude(self) -> (u32, i32) {
+    pub(super) fn magnitude(self) -> (u32, i32) {
         let size = self.mantissa.unsigned_abs();
         let shift = if self.slack == 0 { 0 } else { (size << 1 | 1).leading_zeros() };
         (size << shift, self.exponent.wrapping_sub(shift as i32))
@@ -114,16 +114,10 @@ fn series<const N: usize>(coefficients: [i32; N], z: i32) -> i32 {
 /// log₂ x, with x raised to the least normal float if it is below that.
 #[inline(always)]
 pub fn log2(x: Soft) -> Soft {
-    let (mantissa, exponent) = loose_log2(x.mantissa, x.exponent);
-    Soft::new(mantissa, exponent)
-}
-
-#[inline]
-fn loose_log2(mantissa: i32, exponent: i32) -> (i32, i32) {
     const ROOT_OF_TWO: i32 = (core::f64::consts::SQRT_2 * (1 << 30) as f64) as i32;
-    let (mantissa, exponent) = Soft::new(mantissa, exponent).parts();
+    let (mantissa, exponent) = Soft::new(x.mantissa, x.exponent).parts();
     if mantissa <= 0 || exponent < -156 {
-        return (-126, 0);
+        return Soft::new(-126, 0);
     }
     // x is 2^whole (1 + z), with 1 + z between √½ and √2.
     let (whole, z) =
@@ -131,7 +125,7 @@ fn loose_log2(mantissa: i32, exponent: i32) -> (i32, i32) {
     let slope = (1 << 30) + series(const { in_format(tuned::LOG2_SERIES, 1.0, 30) }, z);
     let rest = Soft::new(z, -32) * Soft { mantissa: slope, exponent: -30, slack: 0 };
     let Soft { mantissa, exponent, .. } = if whole == 0 { rest } else { Soft::new(whole, 0) + rest };
-    (mantissa, exponent)
+    Soft::new(mantissa, exponent)
 }
 
 /// sin 2πx, after adding so many quarter turns to x.

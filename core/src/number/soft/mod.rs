@@ -4,13 +4,16 @@
 //! through a whole formula and is normalised only where it has to be. Its exponent has no practical bound, so
 //! nothing wraps or overflows until the result becomes a float again.
 
+mod compact;
 mod functions;
 
 use core::cmp::Ordering;
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::wide::{high, high_doubled, product};
-use super::{Lift, Number, Working};
+pub use compact::Compact;
+
+use super::{Fast, Lift, Number, Working};
 use crate::vector::{input, sum_over, unrolled};
 use crate::{Error, Range, Result};
 
@@ -52,7 +55,8 @@ impl Soft {
     /// The nearest float.
     #[inline(always)]
     pub fn pack(self) -> f32 {
-        pack(self.mantissa, self.exponent)
+        let (size, exponent) = self.magnitude();
+        pack_normalised(size, self.mantissa, exponent)
     }
 
     /// A word that is its own mantissa, and whose low byte is its exponent. That holds a bit less than a float, and
@@ -138,17 +142,16 @@ impl Soft {
         }
     }
 
-    /// The format that two lists are both in, if they are and their products can be summed in it.
+    /// The exponent of the fixed format that a whole list is in, if there is one.
     #[inline(always)]
-    fn shared_format(a: &[Self], b: &[Self]) -> Option<i32> {
-        let (exponent, mut is_shared) = (a.first()?.exponent, a.len() == b.len());
+    fn format_of(list: &[Self]) -> Option<i32> {
+        let (exponent, mut is_shared) = (list.first()?.exponent, true);
         unrolled(
-            a.len(),
+            list.len(),
             #[inline(always)]
             |index| {
-                let (a, b): (Self, Self) = (input(&a, index), input(&b, index));
-                is_shared &=
-                    a.slack == FIXED && b.slack == FIXED && a.exponent == exponent && b.exponent == exponent;
+                let item: Self = input(&list, index);
+                is_shared &= item.slack == FIXED && item.exponent == exponent;
             },
         );
         is_shared.then_some(exponent)
@@ -180,15 +183,15 @@ impl Soft {
     }
 }
 
-#[inline]
-fn pack(mantissa: i32, exponent: i32) -> f32 {
-    let shift = headroom(mantissa);
-    let size = match exponent.wrapping_add(156 - shift as i32) {
-        below if below < 0 || mantissa == 0 => return 0.0,
+/// The float with this normalised `size` and exponent, and the sign of `signed`.
+#[inline(always)]
+fn pack_normalised(size: u32, signed: i32, exponent: i32) -> f32 {
+    let bits = match exponent.wrapping_add(156) {
+        below if below < 0 || size == 0 => return 0.0,
         254.. => f32::INFINITY.to_bits(),
-        below => ((below as u32) << 23) + (((mantissa.unsigned_abs() << shift) + 64) >> 7),
+        below => ((below as u32) << 23) + ((size + 64) >> 7),
     };
-    f32::from_bits(size | (mantissa as u32 & 1 << 31))
+    f32::from_bits(bits | (signed as u32 & 1 << 31))
 }
 
 #[cold]
@@ -289,13 +292,9 @@ impl Number for Soft {
         Self { slack: LOOSE, ..if self.is_below(bound) { less() } else { otherwise() } }
     }
 
-    /// A number at the edge of a domain is rounded onto it, as a float would be.
     #[inline(always)]
     fn require(self, range: Range, error: Error) -> Result<Self> {
-        if range == Range::Finite {
-            return if self.normalised().exponent < 98 { Ok(self) } else { Err(error) };
-        }
-        self.pack().require(range, error).map(Self::unpack)
+        Compact::from(self).require(range, error).map(Self::from)
     }
 
     #[inline(always)]
@@ -377,7 +376,8 @@ impl Number for Soft {
 
     #[inline(always)]
     fn squared_distance(a: &[Self], b: &[Self]) -> Self {
-        let Some(exponent) = Self::shared_format(a, b) else {
+        let Some((exponent, finer)) = Self::format_of(a).zip(Self::format_of(b)).filter(|(a, b)| a >= b)
+        else {
             return sum_over(
                 a,
                 b,
@@ -385,22 +385,26 @@ impl Number for Soft {
                 |a, b| (a - b).square(),
             );
         };
+        // A far query has the coarser format, and then the stored point's low bits do not count.
+        let apart = at_most_31(exponent - finer);
         let (total, down) = Self::sum_fixed(
             a,
             b,
             #[inline(always)]
-            |a, b| product(a - b, a - b),
+            |a, b| product(a - (b >> apart), a - (b >> apart)),
         );
         Self::from_total(total as u64, 2 * exponent + down)
     }
 
     #[inline(always)]
     fn dot(a: &[Self], b: &[Self]) -> Self {
-        let Some(exponent) = Self::shared_format(a, b) else { return sum_over(a, b, Self::mul) };
+        let (Some(a_exponent), Some(b_exponent)) = (Self::format_of(a), Self::format_of(b)) else {
+            return sum_over(a, b, Self::mul);
+        };
         let (total, down) = Self::sum_fixed(a, b, product);
         // Its top word, as far up as the longest such sum reaches.
         let drop = 2 * FIXED_BITS - 30 + a.len().min(FIXED_TERMS).next_power_of_two().ilog2() as i32;
-        Self { mantissa: (total >> drop) as i32, exponent: 2 * exponent + down + drop, slack: 3 }
+        Self { mantissa: (total >> drop) as i32, exponent: a_exponent + b_exponent + down + drop, slack: 3 }
     }
 }
 
@@ -424,6 +428,13 @@ impl<T: Copy + From<f32> + Into<f32>> Working<T> for Soft {
         self.pack().into()
     }
 
+    #[inline(always)]
+    fn scaled(mantissa: i32, exponent: i32) -> Self {
+        Self::new(mantissa, exponent)
+    }
+}
+
+impl<T: Copy + From<f32> + Into<f32>> Fast<T> for Soft {
     /// The sum in units of 2 to the power of the largest product's exponent so far.
     type Total = (i64, i32);
     const NO_TOTAL: Self::Total = (0, i32::MIN / 2);
@@ -448,11 +459,6 @@ impl<T: Copy + From<f32> + Into<f32>> Working<T> for Soft {
     fn units(self, exponent: i32) -> i32 {
         let (mantissa, own) = self.parts();
         mantissa >> (exponent - own).clamp(0, 31)
-    }
-
-    #[inline(always)]
-    fn scaled(mantissa: i32, exponent: i32) -> Self {
-        Self::new(mantissa, exponent)
     }
 
     #[inline(always)]

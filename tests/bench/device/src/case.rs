@@ -9,3 +9,11 @@ static QUERIES: [[f32; D]; 1] = [[0.5]];
 fn covariance() -> Result<impl Kernel<Input = [f32; D]>> {
     kriglet::kernel::Rbf::new([1.0])
 }
+
+mod model {
+    pub fn mean(x: &[f32; 1]) -> kriglet::Result<f32> {
+        Ok(x[0])
+    }
+
+    pub use mean as predict;
+}

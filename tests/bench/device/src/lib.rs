@@ -1,4 +1,4 @@
-//! Meters each operation of a GP that is built by hand, in the order of `OPS` in device.py.
+//! Meters each operation of a GP that is built by hand, and then of its export, in the order of `OPS` in device.py.
 #![no_std]
 
 use core::hint::black_box;
@@ -46,6 +46,8 @@ fn operations() -> Result {
         bits
     };
     metered(&mut gp, |gp| gp.posterior().draw(0, black_box(&QUERIES).iter(), random, &mut scratch).map(|values| values[0]))?;
+    metered(&mut (), |()| model::mean(black_box(&QUERIES[0])))?;
+    metered(&mut (), |()| model::predict(black_box(&QUERIES[0])))?;
     for query in &QUERIES {
         let answer = gp.predict(query)?;
         meter_emit(answer.mean.to_bits());
