@@ -3,12 +3,12 @@
 use super::points::load;
 use super::posterior::{Scratch, Solved};
 use super::{Evidence, Posterior, Prediction, Prior, factor};
-use crate::Result;
 use crate::field::Field;
 use crate::kernel::{Kernel, Point};
 use crate::mean::Mean;
 use crate::number::{Dual, Fast, Float, Lift, Number, Working, recip_or_zero};
 use crate::vector::Shape;
+use crate::{Error, Result};
 
 /// A prediction with its gradients, in the output's units for each unit of an input. At a kink, such as a reading
 /// under a Matérn-1/2, a slope is the average of its two sides.
@@ -59,7 +59,10 @@ where
         for input in 0..D {
             let along = |direction: T::Working| -> [Sloped<T>; D] {
                 let slope = |index| if index == input { direction } else { zero };
-                core::array::from_fn(|index| Dual { value: Lift::lift(x[index]), slope: slope(index) })
+                core::array::from_fn(|index| Dual {
+                    value: Lift::lift(crate::vector::input(x, index)),
+                    slope: slope(index),
+                })
             };
             let (query, noise) = self.sloped_point(&point, [along(one), along(-one)])?;
             let (sums, explained) = self.sloped_sums(&point, &query, weights, shares);
@@ -70,9 +73,12 @@ where
             for ((answer, sum), output) in answers.iter_mut().zip(sums).zip(self.prior.outputs()) {
                 let (scale, trend): (T::Working, Sloped<T>) =
                     (Lift::lift(output.scale), output.mean.at(&along(one)));
-                answer.mean[input] = (trend.slope + scale * sum).float().finite()?;
-                answer.std[input] = (scale * std).float().finite()?;
-                answer.latent_std[input] = (scale * latent_std).float().finite()?;
+                let slopes = [trend.slope + scale * sum, scale * std, scale * latent_std];
+                for (gradient, slope) in
+                    [&mut answer.mean, &mut answer.std, &mut answer.latent_std].into_iter().zip(slopes)
+                {
+                    *gradient.get_mut(input).ok_or(Error::Full)? = slope.float().finite()?;
+                }
             }
         }
         Ok(answers)

@@ -21,6 +21,8 @@ const PROJECT: [(&str, &str); 5] = [
 const EMPTY_PROGRAM: &str =
     "#![no_std] #![no_main] #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }";
 
+const ASSEMBLED: &str = "#![no_std] core::arch::global_asm!(include_str!(\"model.s\"), options(raw));";
+
 /// A model compiled for a chip.
 pub struct Object {
     /// The object file.
@@ -152,7 +154,19 @@ pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
     project.write("lib.rs", bindings.as_bytes())?;
     let profile =
         if precision == Precision::Single || options.chip == Chip::M7 { "release" } else { "small" };
-    project.build("lib.rs", &["--lib", "--profile", profile], &["--emit=obj=model.o,asm=model.s".into()])?;
+    project.build("lib.rs", &["--lib", "--profile", profile], &["--emit=asm=model.s".into()])?;
+    // The stack is worked out from the assembly. Asked for an object as well, LLVM would compile it again, and differently.
+    project.write("assemble.rs", ASSEMBLED.as_bytes())?;
+    let mut assemble = Command::new("rustc");
+    assemble.args([
+        "assemble.rs",
+        "--edition=2024",
+        "--crate-type=lib",
+        "--emit=obj=model.o",
+        "--target",
+        project.target,
+    ]);
+    project.run(assemble.args(project.flags.split('\x1f')))?;
 
     // Linked into an empty program, it brings in just what it needs.
     project.write("empty.rs", EMPTY_PROGRAM.as_bytes())?;

@@ -26,7 +26,8 @@ fn metered<G, A>(gp: &mut G, work: impl FnOnce(&mut G) -> Result<A>) -> Result<A
 
 fn operations() -> Result {
     let mut storage = <kriglet::storage![f32, capacity = N, inputs = D]>::new();
-    let (mut gp, readings) = (Gp::new(covariance()?, NOISE, &mut storage)?, || X.iter().copied().zip(Y.iter().copied()));
+    let (mut gp, readings) =
+        (Gp::new(covariance()?, NOISE, &mut storage)?, || X.iter().copied().zip(Y.iter().copied()));
     let mut weights = [[[0.0; 2]]; factor::pairs(N)];
     metered(&mut gp, |gp| gp.observe_all(readings()).map(|()| _ = gp.with_weights(&mut weights)))?;
     for query in &QUERIES {
@@ -45,7 +46,9 @@ fn operations() -> Result {
         bits = bits.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         bits
     };
-    metered(&mut gp, |gp| gp.posterior().draw(0, black_box(&QUERIES).iter(), random, &mut scratch).map(|values| values[0]))?;
+    metered(&mut gp, |gp| {
+        gp.posterior().draw(0, black_box(&QUERIES).iter(), random, &mut scratch).map(|values| values[0])
+    })?;
     metered(&mut (), |()| model::mean(black_box(&QUERIES[0])))?;
     metered(&mut (), |()| model::predict(black_box(&QUERIES[0])))?;
     for query in &QUERIES {

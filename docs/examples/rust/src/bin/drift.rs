@@ -26,7 +26,8 @@ fn track(storage: &mut Storage) -> kriglet::Result {
 
     for seconds in (1..=4 * HOUR / SECONDS_BETWEEN_READINGS).map(|step| step * SECONDS_BETWEEN_READINGS) {
         let glitch = if seconds == 5000 { 3.0 } else { 0.0 };
-        let (time, reading) = ([(seconds - origin) as f32], bias(seconds) + glitch + examples::noise(&mut rng, NOISE));
+        let (time, reading) =
+            ([(seconds - origin) as f32], bias(seconds) + glitch + examples::noise(&mut rng, NOISE));
         match gp.observe_watched(&mut watch, &time, &[reading])? {
             Verdict::Normal => {}
             Verdict::Outlier => println!("{seconds} s: skipped a reading"),

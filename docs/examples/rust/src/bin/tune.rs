@@ -27,10 +27,12 @@ fn run_plant(gain: f32, rng: &mut Xoshiro128PlusPlus) -> f32 {
 fn tune(storage: &mut Storage) -> kriglet::Result<f32> {
     // The GP works on logarithms, of the gain and of the cost beside a typical one.
     let candidates: [[f32; 1]; 41] = core::array::from_fn(|step| [step as f32 / 8.0 - 2.0]);
-    let (mut gp, mut rng) = (Gp::new(Matern52::new([2.0])?, 0.03, storage)?, Xoshiro128PlusPlus::seed_from_u64(1));
+    let (mut gp, mut rng) =
+        (Gp::new(Matern52::new([2.0])?, 0.03, storage)?, Xoshiro128PlusPlus::seed_from_u64(1));
     let mut best = candidates[0];
     for _ in 0..TRIALS {
-        let next = candidates[gp.posterior().choose(&candidates, Goal::Lowest, Rule::Improvement(gp.mean(&best)?))?];
+        let next = candidates
+            [gp.posterior().choose(&candidates, Goal::Lowest, Rule::Improvement(gp.mean(&best)?))?];
         let gain = libm::expf(next[0]);
         let cost = run_plant(gain, &mut rng);
         println!("gain {gain:5.2} costs {cost:.3}");
