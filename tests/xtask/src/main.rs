@@ -1,5 +1,7 @@
 //! `cargo demo`, `cargo ci`, `cargo figures` and `cargo pictures`.
 
+mod install;
+mod lints;
 mod pictures;
 mod setup;
 
@@ -16,6 +18,7 @@ fn main() -> Result<()> {
     match std::env::args().nth(1).as_deref() {
         Some("demo") => demo(&shell),
         Some("ci") => ci(&shell),
+        Some("install") => install::check(&shell),
         Some("figures") => figures(&shell),
         Some("pictures") => pictures::draw(&shell),
         _ => bail!("use `cargo demo`, `cargo ci`, `cargo figures` or `cargo pictures`"),
@@ -61,30 +64,15 @@ fn figures(shell: &Shell) -> Result<()> {
 
 fn ci(shell: &Shell) -> Result<()> {
     setup::everything(shell)?;
-    cmd!(shell, "rustup component add rustfmt clippy").run()?;
-    let python = setup::python_tools(shell)?;
-
-    cmd!(shell, "cargo fmt --all --check").run()?;
-    cmd!(shell, "rustfmt --check --edition 2024 tests/bench/gprx/src/main.rs").run()?;
-    cmd!(shell, "{python} -m ruff check tests/bench").run()?;
-    cmd!(shell, "{python} -m mypy --config-file tests/bench/pyproject.toml tests/bench").run()?;
-    cmd!(shell, "cargo clippy --locked --workspace --all-targets --all-features -- -Dwarnings").run()?;
-    cmd!(shell, "cargo doc --no-deps --package kriglet --package kriglet-host --features kriglet/nalgebra")
-        .env("RUSTDOCFLAGS", "-Dwarnings")
-        .run()?;
-    for target in setup::TARGETS {
-        for features in ["--features=", "--features=defmt"] {
-            cmd!(shell, "cargo build --quiet --package kriglet --target {target} {features} --profile chip")
-                .run()?;
-        }
-    }
-    let lints = shell.current_dir().join("target/lints");
-    for firmware in ["tests/firmware", "tests/bench/device", "docs/examples/rust"] {
-        let _in_firmware = shell.push_dir(firmware);
-        cmd!(shell, "cargo fmt --check").run()?;
-        cmd!(shell, "cargo clippy --locked --all-features --target {FIRMWARE_TARGET} --target-dir {lints} -- -Dwarnings").run()?;
-    }
-    cmd!(shell, "cargo test --locked --workspace --no-fail-fast -- --include-ignored").run()?;
-    demo(shell)?;
-    bench(shell, &python, "debug", &["guard.py".into()])
+    let (python, beside) = (setup::python_tools(shell)?, shell.clone());
+    // Much of the tests' time goes to one compiler or emulator at a time, which leaves a core for the lints.
+    std::thread::scope(|scope| {
+        let python = &python;
+        let lints = scope.spawn(move || lints::check(&beside, python));
+        cmd!(shell, "cargo test --locked --workspace --no-fail-fast -- --include-ignored").run()?;
+        demo(shell)?;
+        bench(shell, python, "debug", &["guard.py".into()])?;
+        install::check(shell)?;
+        lints.join().expect("the lints do not panic")
+    })
 }

@@ -14,6 +14,8 @@ pub const TARGETS: [&str; 5] = [
     "riscv32imc-unknown-none-elf",
 ];
 
+pub const OTHER_HOSTS: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"];
+
 /// A program, with its packages for apt and for Homebrew.
 pub struct Program {
     command: &'static str,
@@ -24,6 +26,7 @@ pub struct Program {
 pub const QEMU: Program = Program { command: "qemu-system-arm", apt: &["qemu-system-arm"], brew: &["qemu"] };
 pub const QEMU_RISCV: Program =
     Program { command: "qemu-system-riscv32", apt: &["qemu-system-misc"], brew: &["qemu"] };
+pub const GIT: Program = Program { command: "git", apt: &["git"], brew: &["git"] };
 pub const MAKE: Program = Program { command: "make", apt: &["make"], brew: &["make"] };
 pub const CMAKE: Program = Program { command: "cmake", apt: &["cmake"], brew: &["cmake"] };
 pub const ARM_GCC: Program = Program {
@@ -83,7 +86,9 @@ pub fn programs(shell: &Shell, programs: &[Program]) -> Result<()> {
 /// All the targets and programs that the tests and the benchmarks use.
 pub fn everything(shell: &Shell) -> Result<()> {
     targets(shell, &TARGETS)?;
-    programs(shell, &[QEMU, QEMU_RISCV, ARM_GCC, MAKE, CMAKE])
+    targets(shell, &OTHER_HOSTS)?;
+    cmd!(shell, "rustup component add rustfmt clippy").run()?;
+    programs(shell, &[QEMU, QEMU_RISCV, ARM_GCC, MAKE, CMAKE, GIT])
 }
 
 /// A Python that has the linters for the benchmarks.

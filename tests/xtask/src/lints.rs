@@ -1,0 +1,56 @@
+//! Every check that runs no code.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
+
+use crate::{FIRMWARE_TARGET, setup};
+
+pub fn check(shell: &Shell, python: &Path) -> Result<()> {
+    // A folder of their own, so that they do not wait for the tests' lock.
+    shell.set_var("CARGO_TARGET_DIR", shell.current_dir().join("target/lints"));
+    cmd!(shell, "cargo fmt --all --check").run()?;
+    cmd!(shell, "rustfmt --check --edition 2024 tests/bench/gprx/src/main.rs tests/bench/device/src/case.rs")
+        .run()?;
+    cmd!(shell, "{python} -m ruff check tests/bench").run()?;
+    cmd!(shell, "{python} -m mypy --config-file tests/bench/pyproject.toml tests/bench").run()?;
+    cmd!(shell, "cargo clippy --quiet --locked --workspace --all-targets --all-features -- -Dwarnings")
+        .run()?;
+    cmd!(
+        shell,
+        "cargo doc --quiet --no-deps --package kriglet --package kriglet-host --features kriglet/nalgebra"
+    )
+    .env("RUSTDOCFLAGS", "-Dwarnings")
+    .run()?;
+    for target in setup::TARGETS {
+        cmd!(shell, "cargo clippy --quiet --package kriglet --target {target} --no-default-features --features defmt -- -Dwarnings").run()?;
+    }
+    cmd!(shell, "cargo check --quiet --package kriglet --target riscv32imc-unknown-none-elf").run()?;
+    for firmware in ["tests/firmware", "tests/bench/device", "docs/examples/rust"] {
+        let _in_firmware = shell.push_dir(firmware);
+        cmd!(shell, "cargo fmt --check").run()?;
+        cmd!(shell, "cargo clippy --quiet --locked --all-features --target {FIRMWARE_TARGET} -- -Dwarnings")
+            .run()?;
+    }
+    for target in setup::OTHER_HOSTS {
+        cmd!(shell, "cargo check --quiet --locked --package kriglet-host --target {target}").run()?;
+    }
+    oldest_rust(shell)
+}
+
+/// Checks both crates on their `rust-version`, unless all of this is running on that already.
+fn oldest_rust(shell: &Shell) -> Result<()> {
+    let manifest = shell.read_file("host/Cargo.toml")?;
+    let version = manifest
+        .split("rust-version = \"")
+        .nth(1)
+        .and_then(|rest| rest.split('"').next())
+        .context("no rust-version")?;
+    if !cmd!(shell, "rustc --version").read()?.starts_with(&format!("rustc {version}.")) {
+        cmd!(shell, "rustup toolchain install {version} --profile minimal").run()?;
+        cmd!(shell, "rustup run {version} cargo check --locked --package kriglet --package kriglet-host")
+            .run()?;
+    }
+    Ok(())
+}
