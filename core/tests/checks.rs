@@ -97,6 +97,7 @@ checks! {
         gp.observe_all((0..6).map(wave).map(|([x], y)| ([100.0 + x, y * y], y))).unwrap();
         let before = gp.predict(&[101.0, 0.5]);
         assert_eq!(gp.shift_origin(&[100.0, 1.0]), Err(Error::DependsOnPosition { input: 1 }));
+        assert_eq!(gp.shift_origin(&[1e8, 0.0]), Err(Error::Imprecise { point: 0 }));
         assert_eq!(gp.predict(&[101.0, 0.5]), before);
         gp.shift_origin(&[100.0, 0.0]).unwrap();
         assert_alike(gp.predict(&[1.0, 0.5]), before);
@@ -130,6 +131,15 @@ checks! {
         }
         assert_eq!(gp.len(), 2);
         assert_near(gp.mean(&[0.0]).unwrap(), 2.025, 0.01);
+    }
+
+    fn a_watch_recovers_from_a_step_far_beyond_the_prior() {
+        let (mut storage, mut watch) = (Nine::new(), Watch::new(4.0, 3));
+        let mut gp = Gp::new(kernel::Matern52::new([10.0]).unwrap(), 0.05, &mut storage).unwrap().when_full(WhenFull::DropOldest);
+        let verdicts = (0..60u8).map(|step| gp.observe_watched(&mut watch, &[(step % 5 * 2).into()], &[40.0]).unwrap());
+        assert_eq!(verdicts.filter(|&verdict| verdict == Verdict::Changed).count(), 1);
+        assert_near(gp.mean(&[4.0]).unwrap(), 40.0, 0.1);
+        assert_eq!(gp.observe_watched(&mut watch, &[4.0], &[45.0]), Ok(Verdict::Outlier));
     }
 
     fn decisions_have_their_closed_forms() {

@@ -5,9 +5,9 @@
 #![no_std]
 #![no_main]
 
+use defmt_semihosting as _;
 use semihosting::io::Read;
 use semihosting::process::exit;
-use defmt_semihosting as _;
 #[cfg(target_arch = "arm")]
 use {cortex_m as _, cortex_m_rt as runtime};
 #[cfg(target_arch = "riscv32")]
@@ -45,10 +45,13 @@ mod machine {
 
     use super::{Buffer, PAINT, PAINTED_BYTES, Sizes, kind};
 
+    const IMPRECISE: i32 = -9;
+
     unsafe extern "C" {
         fn entry_predict(first: *const u8, second: *const u8, third: *const u8) -> i32;
         fn entry_observe(state: *mut u8, x: *const u8, y: *const u8, noise: *const u8) -> i32;
         fn entry_shift(state: *mut u8, by: *const u8) -> i32;
+        fn entry_clear(state: *mut u8) -> i32;
         fn entry_init(state: *mut u8) -> i32;
         fn entry_leaving(state: *mut u8) -> i32;
     }
@@ -66,9 +69,13 @@ mod machine {
     pub fn call(sizes: Sizes, call: &Buffer, out: &mut Buffer, paint: bool) -> (i32, i32, usize) {
         let top: usize;
         #[cfg(target_arch = "riscv32")]
-        unsafe { core::arch::asm!("mv {}, sp", out(reg) top, options(nomem, nostack, preserves_flags)) };
+        unsafe {
+            core::arch::asm!("mv {}, sp", out(reg) top, options(nomem, nostack, preserves_flags))
+        };
         #[cfg(target_arch = "arm")]
-        unsafe { core::arch::asm!("mov {}, sp", out(reg) top, options(nomem, nostack, preserves_flags)) };
+        unsafe {
+            core::arch::asm!("mov {}, sp", out(reg) top, options(nomem, nostack, preserves_flags))
+        };
         let state =
             super::runtime::heap_start().cast::<u64>().map_addr(|at| at.next_multiple_of(8)).cast::<u8>();
         let bottom = state.with_addr(if paint { top - PAINTED_BYTES } else { top }).cast::<u32>();
@@ -84,7 +91,11 @@ mod machine {
             match call.0[0] {
                 kind::OBSERVE => (entry_leaving(state), entry_observe(state, x, y, null())),
                 kind::OBSERVE_WITH_NOISE => (entry_leaving(state), entry_observe(state, x, y, noise)),
-                kind::SHIFT => (-1, entry_shift(state, x)),
+                // After a long gap the old readings cannot follow, and a status of 1 says that they are gone.
+                kind::SHIFT => match entry_shift(state, x) {
+                    IMPRECISE => (-1, 1 + entry_clear(state)),
+                    status => (-1, status),
+                },
                 kind::INIT => (-1, entry_init(state)),
                 _ if sizes.state == 0 => (-1, entry_predict(x, out, null())),
                 _ => (-1, entry_predict(state, x, out)),

@@ -33,6 +33,7 @@ limits! {
     OUTPUTS = 32, "outputs of a model";
     EXACT_POINTS = 10_000, "points in one covariance matrix";
     INDUCING_POINTS = 2_000, "inducing points";
+    STARTS = 1_000, "starts of a fit";
     WINDOW = 512, "readings in a window";
     ADAPTED_POINTS = 512, "inducing points that adapt";
     EXPRESSION_BYTES = 1 << 20, "bytes in an expression";

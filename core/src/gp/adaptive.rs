@@ -4,6 +4,7 @@
 //! reading adds φφᵀ/σ² to the precision of w, which is kept as UᵀDU with a unit upper triangular U, beside
 //! θ = U E[w]. Gentleman's update of these takes no square root, and D can only grow, so it cannot break.
 
+use super::evidence::Sums;
 use super::factor::Solution;
 use super::posterior::Scratch;
 use super::saved::{self, Saved};
@@ -251,12 +252,11 @@ impl<'a, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
     }
 }
 
+/// A point's number, and its D, θ and row of U.
+type Row<'a, T> = (usize, <T as Float>::Working, &'a [Sum<T>], &'a [Sum<T>]);
+
 impl<T: Float, const PAIRS: usize> Adapted<'_, T, PAIRS> {
-    /// Each point's D, θ and row of U.
-    fn rows(
-        &self,
-        outputs: usize,
-    ) -> impl DoubleEndedIterator<Item = (usize, T::Working, &[Sum<T>], &[Sum<T>])> {
+    fn rows(&self, outputs: usize) -> impl DoubleEndedIterator<Item = Row<'_, T>> {
         (0..self.points).filter_map(move |point| {
             let (later, all) = (self.points - point, adaptive_state(self.points, outputs));
             let (precision, rest) = self.rows.get(all - adaptive_state(later, outputs)..)?.split_first()?;
@@ -294,7 +294,7 @@ impl<T: Float, const PAIRS: usize> Adapted<'_, T, PAIRS> {
 }
 
 impl<T: Float, const PAIRS: usize, const OUTPUTS: usize> Evidence<T, OUTPUTS> for Adapted<'_, T, PAIRS> {
-    fn project(&self, v: &Solution<'_, T>) -> Option<([T::Working; OUTPUTS], Option<T::Working>)> {
+    fn project(&self, v: &Solution<'_, T>) -> Option<(Sums<T, OUTPUTS>, Option<T::Working>)> {
         let mut features = [[T::ZERO; 2]; PAIRS];
         features
             .as_flattened_mut()

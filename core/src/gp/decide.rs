@@ -125,29 +125,36 @@ pub struct Watch<T> {
     patience: u32,
     /// The outliers in a row so far, negative if they were low.
     run: i32,
+    /// After a change, the normal readings in a row that are still awaited, negative if it was a fall.
+    settling: i32,
 }
 
 impl<T: Float> Watch<T> {
     /// A surprise beyond `limit` is an outlier, and `patience` of them in a row on one side are a change.
+    ///
+    /// A change may leave the prior itself far off. So surprises on that side then count as normal, until
+    /// `patience` readings in a row have been within the limit.
     pub const fn new(limit: T, patience: u32) -> Self {
-        Self { limit, patience, run: 0 }
+        Self { limit, patience, run: 0, settling: 0 }
     }
 
     /// Takes each reading's [`surprise`](Prediction::surprise) in turn.
     pub fn judge(&mut self, surprise: T) -> Verdict {
         if surprise.abs() <= self.limit {
-            self.run = 0;
+            (self.run, self.settling) = (0, self.settling - self.settling.signum());
             return Verdict::Normal;
         }
-        self.run = if surprise < T::ZERO {
-            self.run.min(0).saturating_sub(1)
-        } else {
-            self.run.max(0).saturating_add(1)
-        };
+        let side = if surprise < T::ZERO { -1 } else { 1 };
+        let settling = side * i32::try_from(self.patience).unwrap_or(i32::MAX);
+        if self.settling.signum() == side {
+            (self.run, self.settling) = (0, settling);
+            return Verdict::Normal;
+        }
+        self.run = if self.run.signum() == side { self.run.saturating_add(side) } else { side };
         if self.run.unsigned_abs() < self.patience {
             return Verdict::Outlier;
         }
-        self.run = 0;
+        (self.run, self.settling) = (0, settling);
         Verdict::Changed
     }
 

@@ -4,6 +4,9 @@ use super::Formats;
 use super::factor::Solution;
 use crate::number::{Float, Number};
 
+/// What the readings add to each output's mean.
+pub type Sums<T, const OUTPUTS: usize> = [<T as Float>::Working; OUTPUTS];
+
 /// What turns a query's covariances k with the stored points, or v = L⁻¹k, into a mean. Only the core implements it.
 pub trait Evidence<T: Float, const OUTPUTS: usize> {
     /// How the points are stored.
@@ -23,7 +26,7 @@ pub trait Evidence<T: Float, const OUTPUTS: usize> {
     /// What v adds to each mean, and to the variance k(x, x) − v·v.
     #[doc(hidden)]
     #[inline(always)]
-    fn project(&self, _v: &Solution<'_, T>) -> Option<([T::Working; OUTPUTS], Option<T::Working>)> {
+    fn project(&self, _v: &Solution<'_, T>) -> Option<(Sums<T, OUTPUTS>, Option<T::Working>)> {
         None
     }
 
@@ -89,7 +92,7 @@ pub struct Whitened<'a, T, const OUTPUTS: usize = 1>(pub(super) &'a [[T; OUTPUTS
 
 impl<T: Float, const OUTPUTS: usize> Evidence<T, OUTPUTS> for Whitened<'_, T, OUTPUTS> {
     #[inline(always)]
-    fn project(&self, v: &Solution<'_, T>) -> Option<([T::Working; OUTPUTS], Option<T::Working>)> {
+    fn project(&self, v: &Solution<'_, T>) -> Option<(Sums<T, OUTPUTS>, Option<T::Working>)> {
         Some((v.dot(self.0), None))
     }
 

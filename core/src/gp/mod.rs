@@ -2,6 +2,7 @@
 
 pub(crate) mod adaptive;
 pub mod blob;
+mod covariances;
 mod decide;
 pub(crate) mod evidence;
 mod exact;

@@ -2,8 +2,9 @@
 
 use core::mem::MaybeUninit;
 
+use super::covariances::{RUN, covariances};
 use super::factor::{self, Solution};
-use super::points::{Points, RUN, covariances};
+use super::points::Points;
 use super::{Evidence, Prior};
 use crate::field::Field;
 use crate::kernel::{Inputs, Kernel, Point, stored_point, working_input};

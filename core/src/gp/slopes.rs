@@ -27,6 +27,7 @@ pub struct Slopes<T, const D: usize> {
 }
 
 type Layout<K> = <K as Kernel>::Shape;
+type PointAndNoise<K, N> = (Point<K, N>, N);
 type Sloped<T> = Dual<<T as Float>::Working>;
 
 impl<T, P, E, const D: usize, const PAIRS: usize, const OUTPUTS: usize> Posterior<'_, P, E, PAIRS, OUTPUTS>
@@ -119,7 +120,7 @@ where
         &self,
         point: &Point<P::Kernel>,
         sides: [[Sloped<T>; D]; 2],
-    ) -> Result<(Point<P::Kernel, Sloped<T>>, Sloped<T>)> {
+    ) -> Result<PointAndNoise<P::Kernel, Sloped<T>>> {
         let mut query = Layout::<P::Kernel>::map::<T, Sloped<T>>(point, &mut Lift::lift);
         let mut noise = Sloped::<T>::of(0.0);
         for (x, share) in sides.iter().zip([T::Working::of(0.5), Number::of(-0.5)]) {

@@ -3,7 +3,7 @@
 use super::factor::{self, Removal};
 use super::posterior::Scratch;
 use super::saved::{self, Saved};
-use super::{Gp, Prior, Verdict, Watch};
+use super::{Gp, Prior, Verdict, Watch, rounding};
 use crate::field::Field;
 use crate::kernel::{Kernel, Point, stored_point};
 use crate::mean::Mean;
@@ -110,7 +110,8 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
     /// digits. It fits the readings again, in O(n³): their rounding changes, and the factor has to match it.
     ///
     /// Fails with [`Error::DependsOnPosition`] unless the kernel, the noise and the means are the same everywhere
-    /// along each input that moves.
+    /// along each input that moves. Fails with [`Error::Imprecise`] if a reading would land so far out that it lost
+    /// its digits: [remove](Self::remove) it first.
     pub fn shift_origin(&mut self, by: &P::Input) -> Result {
         Range::Finite.check("by", by)?;
         let prior = &self.prior;
@@ -123,9 +124,15 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
         {
             return Err(Error::DependsOnPosition { input });
         }
-        for reading in self.readings() {
+        for (index, reading) in self.readings().enumerate() {
             let moved = P::Input::collect::<T>(each(&reading.x).zip(each(by)).map(|(x, by)| x - by));
-            stored_point(prior.kernel(), moved.as_ref())?;
+            let (x, kernel) = (moved.as_ref(), prior.kernel());
+            let point = stored_point(kernel, x)?;
+            let variance = kernel.diagonal(&<P::Kernel as Kernel>::Shape::map(&point, &mut T::Working::lift));
+            let tightest = T::Working::lift(reading.noise).square() + rounding::least_variance::<T>(variance);
+            if !rounding::spares_input(kernel, (x, &point, variance), tightest) {
+                return Err(Error::Imprecise { point: index });
+            }
         }
         let (len, size) = (self.len(), self.memory.sizes.reading());
         for reading in self.memory.readings.chunks_exact_mut(size.max(1)).take(len) {
@@ -159,7 +166,8 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
     /// Takes the readings that were [saved](Self::save), fits them in O(n³), and gives their stamp. `read` fills a
     /// buffer from an offset in the saved bytes.
     ///
-    /// It reads everything twice, and first only checks it, so bytes that are refused change nothing.
+    /// It reads everything twice, and first only checks it, so bytes that are refused change nothing. If the
+    /// second reading fails or differs, the GP ends with no readings.
     pub fn restore<E>(
         &mut self,
         fingerprint: u32,
@@ -169,9 +177,9 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
             read(offset, into).is_ok()
         })?;
         let readings = self.memory.readings.get_mut(..checked.words).ok_or(saved::MISMATCHED)?;
-        self.memory.tally.len = 0;
-        let stamp = checked.load(readings, &mut |offset, into| read(offset, into).is_ok())?;
+        let stamp = checked.load(readings, &mut |offset, into| read(offset, into).is_ok());
         self.clear();
+        let stamp = stamp?;
         self.refit(checked.words / self.memory.sizes.reading().max(1)).map(|()| stamp)
     }
 }

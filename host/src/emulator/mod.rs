@@ -38,6 +38,8 @@ pub struct Run {
     pub reading_cost: Option<Cost>,
     /// The rows of the readings that the chip refused, from 0. The host leaves them out too.
     pub refused: Vec<usize>,
+    /// The rows of the readings that came after so long a gap that the window had to be emptied.
+    pub gaps: Vec<usize>,
 }
 
 /// One query's answers.
@@ -58,11 +60,16 @@ pub struct Compared {
 impl Run {
     /// Fails if the chip disagrees with the host anywhere that it is promised not to.
     pub fn check(&self) -> Result<()> {
-        match self.answers.iter().enumerate().find(|(_, answer)| answer.promised && answer.error > TOLERANCE)
-        {
+        let wrong =
+            self.answers.iter().enumerate().filter(|(_, answer)| answer.promised && answer.error > TOLERANCE);
+        let cause = self.reading_cost.map_or(
+            "",
+            |_| ": rounding grows with how badly the readings fit the model, as after a large step change",
+        );
+        match wrong.max_by(|a, b| a.1.error.total_cmp(&b.1.error)) {
             None => Ok(()),
             Some((row, answer)) => Err(Error::Firmware(format!(
-                "the chip is {:.2} std from the host at query {}",
+                "the chip is {:.2} std from the host at query {}{cause}",
                 answer.error,
                 row + 1
             ))),
@@ -73,8 +80,23 @@ impl Run {
 /// `count` of the model's own readings, spread along its first input.
 pub fn usual_queries(model: &Model, count: usize) -> Rows {
     let readings = model.readings().inputs;
-    let (along, mut order) =
-        (&readings.columns()[model.first_input()], (0..readings.len()).collect::<Vec<_>>());
+    spread(&readings, model.first_input(), 0, count)
+}
+
+/// `count` of the `readings` that an export has learned from: for a window, of the last that it can hold.
+pub fn queries_after(export: &Export, readings: &Dataset, count: usize) -> Result<Rows> {
+    let first = match export.options().learning {
+        Some(Learning::Window { size, .. }) => readings.inputs.len().saturating_sub(size),
+        _ => 0,
+    };
+    let rows = spread(&readings.inputs, 0, first, count);
+    // A reading outside the domain of a warp is refused, and makes no query.
+    let answers = export.model().posterior.reference(&rows)?;
+    Ok(rows.select(&(0..rows.len()).filter(|&row| answers[row].is_ok()).collect::<Vec<_>>()))
+}
+
+fn spread(readings: &Rows, column: usize, first_row: usize, count: usize) -> Rows {
+    let (along, mut order) = (&readings.columns()[column], (first_row..readings.len()).collect::<Vec<_>>());
     order.sort_by(|&a, &b| along[a].total_cmp(&along[b]));
     let mut rows: Vec<usize> =
         (0..count).map(|index| order[index * (order.len() - 1) / (count - 1).max(1)]).collect();
@@ -104,6 +126,7 @@ fn link(export: &Export, object: &[u8]) -> Result<(Firmware, Vec<u64>)> {
         ("observe", of_state("observe", learns)),
         ("init", of_state("init", learns)),
         ("shift", of_state("shift_origin", is_window)),
+        ("clear", of_state("clear", is_window)),
         ("leaving", of_state("leaving", is_window)),
     ];
     let names = functions.iter().map(|(entry, function)| format!("--defsym=entry_{entry}={function}"));
@@ -177,7 +200,7 @@ pub fn run_after(
         )));
     }
     let chip = replies.split_off(stream.calls.len());
-    let (host, refused) = stream.outcome(export, readings, &replies)?;
+    let stream::Outcome { host, refused, gaps } = stream.outcome(export, readings, &replies)?;
 
     let range = |input: &crate::model::Input| {
         let later =
@@ -213,6 +236,7 @@ pub fn run_after(
         cost: costs[0],
         reading_cost: costs.get(1).copied(),
         refused,
+        gaps,
     })
 }
 

@@ -17,8 +17,17 @@ pub struct Stream {
     pub origins: Vec<f64>,
 }
 
+/// What the chip made of the readings.
+pub struct Outcome {
+    /// The host's own posterior of those that it took and kept.
+    pub host: Posterior,
+    pub refused: Vec<usize>,
+    pub gaps: Vec<usize>,
+}
+
 impl Stream {
-    /// A window that can shift its origin follows its inputs, as firmware would with its clock.
+    /// A window that can shift its origin follows its inputs, as firmware would with its clock. It takes two readings
+    /// in a row that lie together, so that one glitch moves nothing.
     pub fn new(export: &Export, readings: Option<&Dataset>) -> Result<Self> {
         let (model, learning) = (export.model(), export.options().learning);
         let mut stream =
@@ -35,25 +44,23 @@ impl Stream {
         let targets = model.outputs().iter().map(|output| readings.targets().column(&output.name));
         let mut columns = targets.collect::<Result<Vec<_>>>()?;
         columns.extend(readings.noise.iter().map(|noise| &noise.columns()[0][..]));
-        for (index, row) in full_rows(model, readings.inputs())?.into_iter().enumerate() {
-            let drift = |((x, input), declared): ((f64, &crate::model::Input), &f64)| {
-                let drift = x - (input.low.midpoint(input.high) - declared);
-                let is_far =
-                    input.high > input.low && drift.abs() > SPANS_BEFORE_SHIFT * (input.high - input.low);
-                if can_shift && is_far { export.precision().carried(drift) } else { 0.0 }
+        let rows = full_rows(model, readings.inputs())?;
+        for (index, row) in rows.iter().enumerate() {
+            let drift = |(column, input): (usize, &crate::model::Input)| {
+                let middle =
+                    input.low.midpoint(input.high) - export.origins()[column] + stream.origins[column];
+                let (drift, span) = (row[column] - middle, input.high - input.low);
+                let is_followed =
+                    rows.get(index + 1).is_some_and(|next| (next[column] - middle) / drift > 0.5);
+                let is_far = span > 0.0 && drift.abs() > SPANS_BEFORE_SHIFT * span;
+                if can_shift && is_far && is_followed { export.precision().carried(drift) } else { 0.0 }
             };
-            let by: Vec<f64> = stream
-                .passed(&row)
-                .into_iter()
-                .zip(model.inputs())
-                .zip(export.origins())
-                .map(drift)
-                .collect();
+            let by: Vec<f64> = model.inputs().iter().enumerate().map(drift).collect();
             if by.iter().any(|&by| by != 0.0) {
                 crate::trace::add_into(&mut stream.origins, &by);
                 stream.calls.push(Call::Shift(by));
             }
-            let reading = stream.passed(&row).into_iter().chain(columns.iter().map(|column| column[index]));
+            let reading = stream.passed(row).into_iter().chain(columns.iter().map(|column| column[index]));
             stream.calls.push(Call::Observe(reading.collect()));
         }
         Ok(stream)
@@ -64,22 +71,21 @@ impl Stream {
         row.iter().zip(&self.origins).map(|(x, origin)| x - origin).collect()
     }
 
-    /// The host's own posterior of the readings that the chip took and kept, and the rows that it refused.
-    pub fn outcome(
-        &self,
-        export: &Export,
-        readings: Option<&Dataset>,
-        replies: &[Reply],
-    ) -> Result<(Posterior, Vec<usize>)> {
+    pub fn outcome(&self, export: &Export, readings: Option<&Dataset>, replies: &[Reply]) -> Result<Outcome> {
         let is_window = matches!(export.options().learning, Some(Learning::Window { .. }));
         let first = if is_window { export.model().points() } else { 0 };
         let (mut held, mut refused, mut row) = ((0..first).collect::<Vec<_>>(), Vec::new(), 0);
+        let mut gaps = Vec::new();
         for (call, &Reply { status, leaving, .. }) in self.calls.iter().zip(replies) {
             match call {
                 Call::Observe(_) if status < 0 => refused.push(row),
                 Call::Observe(_) => {
                     leaving.map(|leaving| held.remove(leaving));
                     held.push(first + row);
+                }
+                Call::Shift(_) if status > 0 => {
+                    held.clear();
+                    gaps.push(row);
                 }
                 _ if status < 0 => {
                     return Err(Error::Firmware(format!(
@@ -90,8 +96,8 @@ impl Stream {
             }
             row += usize::from(matches!(call, Call::Observe(_)));
         }
-        let posterior = readings
+        let host = readings
             .map_or_else(|| Ok(export.model().posterior.clone()), |readings| export.after(readings, &held))?;
-        Ok((posterior, refused))
+        Ok(Outcome { host, refused, gaps })
     }
 }

@@ -1,7 +1,7 @@
 //! Exports that keep learning on the device, and the rehearsal that shows their number type will do.
 
 use faer::Mat;
-use kriglet::number::{Float, Number};
+use kriglet::number::Float;
 use kriglet::parts::{Memory, Sizes, Tally, top_up_period};
 use kriglet::{Adaptive, Gp, Inducing, WhenFull, adaptive_state, factor};
 
@@ -143,7 +143,7 @@ impl Layout {
         // What forgetting leaves of the prior depends on the chip's own factor.
         let own = self.adapted.clone().filter(|_| forgetting < 1.0);
         let mut information = own.map_or_else(|| Information::new(&model.posterior, gp::JITTER), Ok)?;
-        let (forgetting, period) = with_float!(self, T => (T::of(forgetting).into(), top_up_period(T::of(forgetting), model.points())));
+        let (forgetting, period) = with_float!(self, T => fading::<T>(forgetting, model.points()));
         information.absorb(&self.prior, batch, forgetting, period)?;
         information.posterior(&self.prior)
     }
@@ -173,6 +173,11 @@ impl Layout {
         let chip = |row: &[f64]| Ok(vec![widened(predict(&self.input(row))?)]);
         probes.again(REHEARSED, host, output).ok()?.worst(&chip, self.precision, false, WITH_ROOM)
     }
+}
+
+/// The forgetting as the chip rounds it, and its period.
+fn fading<T: Float>(forgetting: f64, points: usize) -> (f64, usize) {
+    (T::of(forgetting).into(), top_up_period(T::of(forgetting), points))
 }
 
 /// Fills a window, turns it over once, and then has the sensor stick at its last reading.

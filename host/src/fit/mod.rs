@@ -162,6 +162,7 @@ pub(crate) fn fit(data: &Dataset, options: &Options) -> Result<Fitted> {
         return Err(Error::Fit("--points and --starts must be at least 1".into()));
     }
     options.points.map_or(Ok(()), |points| crate::limits::INDUCING_POINTS.check(points))?;
+    options.starts.map_or(Ok(()), |starts| crate::limits::STARTS.check(starts))?;
     let rows = data.inputs.len();
     if !options.fixed && rows < FEWEST_ROWS {
         return Err(Error::Fit(format!(

@@ -312,7 +312,11 @@ impl Model {
 
     /// Reads the columns that [`predict`](Self::predict) takes from a table.
     pub fn queries(&self, table: &table::Table) -> Result<Rows> {
-        table.rows(&self.columns_in(table, 0), self.noise_column())
+        let rows = table.rows(&self.columns_in(table, 0), self.noise_column())?;
+        self.inputs()
+            .iter()
+            .try_for_each(|input| rows.refuse_day_numbers(&input.name, input.low..=input.high))?;
+        Ok(rows)
     }
 
     /// The inputs to look for in a table that has `others` columns besides. An ignored one need not be there.

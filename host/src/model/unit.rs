@@ -55,6 +55,9 @@ impl Model {
         let names: Vec<String> =
             inputs.iter().cloned().chain(outputs).chain(noise_column.map(str::to_owned)).collect();
         let mut rows = table.rows(&names, None)?;
+        self.inputs()
+            .iter()
+            .try_for_each(|input| rows.refuse_day_numbers(&input.name, input.low..=input.high))?;
         let noise = noise_column.map(|_| rows.split_off(names.len() - 1));
         let targets = rows.split_off(inputs.len());
         Dataset::new(rows, targets, noise)

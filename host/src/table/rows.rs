@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
+use std::ops::RangeInclusive;
 
 use super::find;
 use crate::expr::exact;
@@ -95,6 +96,25 @@ impl Rows {
     pub fn locate(&self, error: Error) -> Error {
         let Error::Row { row, cause } = error else { return error };
         Error::Input(format!("{}: {cause}", self.describe(row)))
+    }
+
+    /// Fails if a column that should hold seconds from 1970, near `seconds`, holds a spreadsheet's day numbers.
+    pub(crate) fn refuse_day_numbers(&self, name: &str, seconds: RangeInclusive<f64>) -> Result<()> {
+        const DAY: f64 = 86_400.0;
+        const DAY_NUMBER_OF_1970: f64 = 25_569.0;
+        const DECADE: f64 = 3_653.0 * DAY;
+        let near = seconds.start() - DECADE..=seconds.end() + DECADE;
+        let is_day_number = |value: &f64| near.contains(&((value - DAY_NUMBER_OF_1970) * DAY));
+        match self.column(name) {
+            Ok(column @ [_, ..]) if *seconds.start() > DECADE && column.iter().all(is_day_number) => {
+                Err(Error::Input(format!(
+                    "{}: `{name}` looks like a spreadsheet's day number, and the model takes dates or seconds \
+                     from 1970; format the column as dates and save it again",
+                    self.describe(0)
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A row's file, line and values.

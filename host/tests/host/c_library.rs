@@ -183,7 +183,7 @@ fn c_firmware_learns_decides_and_survives_a_power_loss() {
         #include <string.h>
         #include "model.h"
         static model_state state, reborn;
-        static model_watch watch = {4, 2, 0};
+        static model_watch watch = {4, 2, 0, 0};
         static model_prediction a, b;
         static model_gradients slopes;
         static unsigned char flash[MODEL_SAVED_MAX_BYTES];

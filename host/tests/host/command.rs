@@ -77,6 +77,31 @@ fn the_same_seed_gives_the_same_model_on_any_number_of_threads() {
 }
 
 #[test]
+fn day_numbers_are_not_taken_for_seconds() {
+    let folder = Folder::new();
+    folder.write("log.csv", "when,y\n2024-02-01,1\n2024-02-13,2\n");
+    folder.run("kriglet fit log.csv -o model.json --kernel rbf(1e6) --noise 0.5 --fixed");
+    folder.write("days.csv", "when,y\n45323,1\n45335.5,2\n");
+    for command in ["predict model.json days.csv", "fit days.csv -o unit.json --like model.json"] {
+        assert_mentions(folder.fail(&format!("kriglet {command}")), &["days.csv, line 2", "day number"]);
+    }
+    folder.write("dates.csv", "when\n2024-02-01\n").write("seconds.csv", "when\n1706745600\n");
+    let answer = |file: &str| {
+        let printed = folder.run(&format!("kriglet predict model.json {file}"));
+        printed.lines().last().unwrap().split_once(',').unwrap().1.to_owned()
+    };
+    assert_eq!(answer("dates.csv"), answer("seconds.csv"));
+}
+
+#[test]
+fn too_many_starts_are_refused() {
+    assert_mentions(
+        folder().fail("kriglet fit data.csv -o new.json --starts 1000000000"),
+        &["starts of a fit"],
+    );
+}
+
+#[test]
 fn nothing_is_lost_to_a_failure_or_a_slip() {
     let folder = folder();
     let model = folder.read("model.json");

@@ -108,6 +108,26 @@ fn several_outputs_follow_a_drift_in_both_ways() {
 
 #[test]
 #[ignore = "needs QEMU"]
+fn a_glitch_in_the_clock_moves_nothing_and_a_long_gap_empties_the_window() {
+    let log = |times: &[f64]| {
+        let inputs: Vec<[f64; 1]> = times.iter().map(|time| [1.7e9 + time]).collect();
+        dataset(&inputs, &times.iter().map(|time| (time / 2.0).sin()).collect::<Vec<_>>())
+    };
+    let model = fixed(&log(&[0.0, 1.0, 2.0, 3.0]), "rbf(2)", 0.02);
+    let learning = Some(Learning::Window { size: 8, drop: Leaving::Oldest });
+    let export = Export::new(&model, Options { learning, ..Options::default() }).unwrap();
+    let stream = |times: &[f64], kept: &[f64]| {
+        let queries = emulator::queries_after(&export, &log(kept), 3).unwrap();
+        let run = emulator::run_after(&export, Some(&log(times)), &queries, TIMEOUT).unwrap();
+        assert_agrees(&run, &predict(&fixed(&log(kept), "rbf(2)", 0.02), &queries));
+        (run.refused, run.gaps)
+    };
+    assert_eq!(stream(&[4.0, -1.7e9, 5.0], &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]), (vec![1], vec![]));
+    assert_eq!(stream(&[4.0, 1e7, 1e7 + 1.0], &[1e7, 1e7 + 1.0]), (vec![], vec![1]));
+}
+
+#[test]
+#[ignore = "needs QEMU"]
 fn run_streams_a_table_and_names_a_refused_reading() {
     let folder = Folder::new();
     folder.write_table("data.csv", &synthetic(30, 1, 1, |x| (x[0], 0.05)));

@@ -108,8 +108,8 @@ pub(crate) fn truncate<T: Float>(factor: &mut [T::Entry], rows: usize) {
         block.fill(Entry::ZERO);
     }
     if let Some(corner) = block.last_chunk_mut::<CORNER>() {
-        for lane in rows % 4..4 {
-            corner.get_mut(TILE_COLUMNS[lane] + lane).into_iter().for_each(|word| *word = Entry::ZERO);
+        for (lane, column) in (rows % 4..4).map(|lane| (lane, TILE_COLUMNS[lane])) {
+            corner.get_mut(column + lane).into_iter().for_each(|word| *word = Entry::ZERO);
             bytemuck::must_cast_slice_mut(&mut corner[CORNER - 1..])
                 .get_mut(lane)
                 .into_iter()

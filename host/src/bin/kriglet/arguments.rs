@@ -191,7 +191,14 @@ pub struct Target {
     #[arg(long, value_name = "N", group = "learning", help_heading = "Learning on the device")]
     window: Option<usize>,
     /// Which reading a full window forgets
-    #[arg(long, value_enum, default_value_t, requires = "window", help_heading = "Learning on the device")]
+    #[arg(
+        long,
+        value_enum,
+        default_value_t,
+        requires = "window",
+        conflicts_with = "adapt",
+        help_heading = "Learning on the device"
+    )]
     drop: Leaving,
     /// Keep absorbing readings into a model that was fitted with --points
     #[arg(long, group = "learning", help_heading = "Learning on the device")]
@@ -202,6 +209,7 @@ pub struct Target {
         value_name = "FACTOR",
         default_value_t = 1.0,
         requires = "adapt",
+        conflicts_with = "window",
         help_heading = "Learning on the device"
     )]
     forget: f64,

@@ -22,9 +22,10 @@ pub fn run(arguments: arguments::Run, dialect: Dialect, out: &mut impl Write) ->
     let read = |path: &std::path::PathBuf| model.more_readings(&Table::read(path, dialect)?);
     let readings = arguments.observe.as_ref().map(read).transpose()?;
     let export = Export::new(&model, arguments.target.options())?;
-    let queries = match &arguments.queries {
-        Some(path) => model.queries(&Table::read(path, dialect)?)?,
-        None => emulator::usual_queries(export.model(), USUAL_QUERIES),
+    let queries = match (&arguments.queries, &readings) {
+        (Some(path), _) => model.queries(&Table::read(path, dialect)?)?,
+        (None, Some(readings)) => emulator::queries_after(&export, readings, USUAL_QUERIES)?,
+        (None, None) => emulator::usual_queries(export.model(), USUAL_QUERIES),
     };
     let (notes, count) = readings
         .as_ref()
@@ -37,9 +38,13 @@ pub fn run(arguments: arguments::Run, dialect: Dialect, out: &mut impl Write) ->
     if let (Some(readings), Some(&row)) = (&readings, run.refused.first()) {
         let place = readings.inputs().describe(row);
         output::note([format!(
-            "the chip refused {} of {count} readings, first at {place}: they are outside a warp's domain, or its numbers cannot hold them",
+            "the chip refused {} of {count} readings, first at {place}: they lie too far from the model for its arithmetic, or outside the domain of a warp",
             run.refused.len()
         )]);
+    }
+    if let (Some(readings), Some(&row)) = (&readings, run.gaps.last()) {
+        let place = readings.inputs().describe(row);
+        output::note([format!("the window started afresh after a long gap in the inputs, last at {place}")]);
     }
     let printed = if arguments.json {
         output::json(out, &as_json(&export, &run))
