@@ -37,7 +37,7 @@ def predictions(chip: str, sizes: list[tuple[int, int]], inline_exp: bool = Fals
 
 def learning() -> Iterator[str]:
     yield f"| chip, n × d | work | {HEADS}"
-    for chip, n, d in [("m4f", 32, 1), ("m4f", 64, 4), ("m3", 32, 1), ("m3", 24, 8), ("m0", 32, 1), ("m0", 24, 8)]:
+    for chip, n, d in [("m4f", 32, 1), ("m4f", 64, 4), ("m3", 32, 2), ("m3", 16, 8), ("m0", 32, 2)]:
         for op in ("fit", "append", "step", "slopes", "sample"):
             cells = []
             for problem in (case(kernel, n, d) for kernel in cases.KERNELS):
