@@ -50,7 +50,7 @@ fn follow(page: &Path) -> usize {
             }
             ("rust", _) => _ = folder.run_rust(&text),
             ("c", _) => {
-                folder.run("kriglet fit golden.csv -o c.json --kernel matern12");
+                folder.run("kriglet fit golden.csv -o c.json --kernel matern32(0.3) --noise 0.05 --fixed");
                 folder.run("kriglet export c.json --lang c -o . --window 8");
                 folder.write("page.c", format!("{C_PREAMBLE}void page(void) {{\n{text}}}"));
                 folder.run(&format!("arm-none-eabi-gcc -mthumb {M4F} -Wall -Werror -c page.c"));
