@@ -15,11 +15,13 @@ pub fn check(shell: &Shell, python: &Path) -> Result<()> {
         .run()?;
     cmd!(shell, "{python} -m ruff check tests/bench").run()?;
     cmd!(shell, "{python} -m mypy --config-file tests/bench/pyproject.toml tests/bench").run()?;
-    cmd!(shell, "cargo clippy --quiet --locked --workspace --all-targets --all-features -- -Dwarnings")
+    // No code depends on the system, so linting it for one of the others saves a pass over the dependencies.
+    let [windows, macos] = setup::OTHER_HOSTS;
+    cmd!(shell, "cargo clippy --quiet --locked --workspace --all-targets --all-features --target {macos} -- -Dwarnings")
         .run()?;
     cmd!(
         shell,
-        "cargo doc --quiet --no-deps --package kriglet --package kriglet-host --features kriglet/nalgebra"
+        "cargo doc --quiet --no-deps --target {macos} --package kriglet --package kriglet-host --features kriglet/nalgebra"
     )
     .env("RUSTDOCFLAGS", "-Dwarnings")
     .run()?;
@@ -33,9 +35,7 @@ pub fn check(shell: &Shell, python: &Path) -> Result<()> {
         cmd!(shell, "cargo clippy --quiet --locked --all-features --target {FIRMWARE_TARGET} -- -Dwarnings")
             .run()?;
     }
-    for target in setup::OTHER_HOSTS {
-        cmd!(shell, "cargo check --quiet --locked --package kriglet-host --target {target}").run()?;
-    }
+    cmd!(shell, "cargo check --quiet --locked --package kriglet-host --target {windows}").run()?;
     oldest_rust(shell)
 }
 

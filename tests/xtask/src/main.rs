@@ -45,9 +45,9 @@ fn demo(shell: &Shell) -> Result<()> {
     Ok(())
 }
 
-/// Runs a benchmark script on the command as one profile builds it.
-fn bench(shell: &Shell, python: &Path, profile: &str, arguments: &[String]) -> Result<()> {
-    let command = shell.current_dir().join("target").join(profile).join("kriglet");
+/// Runs a benchmark script on the command that is in this folder of `target`.
+fn bench(shell: &Shell, python: &Path, folder: &str, arguments: &[String]) -> Result<()> {
+    let command = shell.current_dir().join("target").join(folder).join("kriglet");
     let _in_bench = shell.push_dir("tests/bench");
     Ok(cmd!(shell, "{python} {arguments...}").env("KRIGLET", command).run()?)
 }
@@ -71,8 +71,12 @@ fn ci(shell: &Shell) -> Result<()> {
         let lints = scope.spawn(move || lints::check(&beside, python));
         cmd!(shell, "cargo test --locked --workspace --no-fail-fast -- --include-ignored").run()?;
         demo(shell)?;
-        bench(shell, python, "debug", &["guard.py".into()])?;
+        // A copy, because the installation builds its own command in the same place.
+        shell.copy_file("target/debug/kriglet", shell.create_dir("target/guard")?)?;
+        let beside = shell.clone();
+        let guard = scope.spawn(move || bench(&beside, python, "guard", &["guard.py".into()]));
         install::check(shell)?;
+        guard.join().expect("the guard does not panic")?;
         lints.join().expect("the lints do not panic")
     })
 }
