@@ -21,7 +21,7 @@
 //! A [`Gp`] can also [slide over](WhenFull) an endless stream, and an [`Adaptive`] one absorbs it. Both give [`Slopes`],
 //! [choose](Posterior::choose) where to measure next, and can be [`Saved`].
 //!
-//! A model exported by the `kriglet` command is a [`Posterior`]: the same types, as constants in flash.
+//! A model exported by the `kriglet` command is a [form] in flash: a table of polynomial pieces, or a [`Posterior`].
 //!
 //! # Features
 //!
@@ -31,9 +31,19 @@
 //! | `defmt` | `defmt::Format` on errors, predictions, kernels, fields and warps |
 //! | `fpu` | float arithmetic, on a target with a soft-float ABI whose chip has an FPU |
 #![no_std]
+// A panic that only the optimiser removes comes back at another `opt-level`.
+#![deny(
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::unreachable
+)]
 
+pub mod deployed;
 mod error;
 pub mod field;
+pub mod form;
 mod gp;
 pub mod kernel;
 mod machine;
@@ -60,6 +70,7 @@ pub mod evidence {
 pub mod parts {
     pub use crate::gp::adaptive::top_up_period;
     pub use crate::gp::evidence::Layout;
+    pub use crate::gp::sample::{sample_row, sample_scratch};
     pub use crate::gp::saved::HEADER_BYTES as SAVED_HEADER_BYTES;
     pub use crate::gp::storage::{Memory, Sizes, Tally};
     pub use crate::gp::{Formats, GROUPS};

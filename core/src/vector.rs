@@ -311,6 +311,21 @@ pub(crate) fn input<N: Number>(x: &impl AsRef<[N]>, index: usize) -> N {
     x.as_ref().get(index).copied().unwrap_or(N::of(f64::NAN))
 }
 
+/// The item at an index that is known to be in range. Unlike `[]`, it leaves no panic for the optimiser to remove.
+#[inline(always)]
+pub(crate) fn item<T: Copy, const N: usize>(items: &[T; N], index: usize) -> T {
+    const { assert!(N > 0) };
+    *items.get(index).unwrap_or(&items[0])
+}
+
+/// Likewise, writes an item.
+#[inline(always)]
+pub(crate) fn put<T>(items: &mut [T], index: usize, value: T) {
+    if let Some(slot) = items.get_mut(index) {
+        *slot = value;
+    }
+}
+
 pub(crate) fn check_index<X: Vector>(name: &'static str, index: usize) -> Result {
     Range::InputIndex.require(name, X::LEN.is_none_or(|inputs| index < inputs))
 }

@@ -45,7 +45,7 @@ mod machine {
 
     use super::{Buffer, PAINT, PAINTED_BYTES, Sizes, kind};
 
-    const IMPRECISE: i32 = -9;
+    const IMPRECISE: i32 = kriglet::deployed::c::Status::Imprecise as i32;
 
     unsafe extern "C" {
         fn entry_predict(first: *const u8, second: *const u8, third: *const u8) -> i32;

@@ -51,6 +51,9 @@ pub enum Error {
     /// The model cannot be exported as asked.
     #[error("{0}")]
     Export(String),
+    /// A table cannot agree with the host in this arithmetic, however many pieces it has.
+    #[error("rounding in {0} is too coarse for a table of this model")]
+    Rounding(crate::export::Arithmetic),
     /// A compiler or QEMU is missing or failed.
     #[error("{0}")]
     Tool(String),

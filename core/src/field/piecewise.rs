@@ -82,8 +82,9 @@ impl<X: Input, V: Input<Item = X::Item>> Field<X> for Knots<V> {
         let knots = || self.at.lifted::<N>().zip(self.values.lifted::<N>());
         let segments = knots().zip(knots().skip(1)).map(|((from, low), (to, high))| [from, to, low, high]);
         // Choosing the segment first leaves one logarithm to take, however many knots there are.
-        let pick = |below: [N; 4], above: [N; 4]| {
-            [0, 1, 2, 3].map(|i| x.if_less(above[0], || below[i], || above[i]))
+        let pick = |[from, to, low, high]: [N; 4], [start, end, first, last]: [N; 4]| {
+            let either = |below: N, above: N| x.if_less(start, || below, || above);
+            [either(from, start), either(to, end), either(low, first), either(high, last)]
         };
         Ok(match segments.reduce(pick) {
             Some([from, to, low, high]) => {

@@ -8,7 +8,7 @@ use super::points::{Formats, GROUPS, Points, integer, load_with, words_of};
 use crate::kernel::{Kernel, Point};
 use crate::machine::Filling;
 use crate::number::{Fast, Float, Lanes, Lift, Soft, Working};
-use crate::vector::{Input, Shape, Vector, always, input};
+use crate::vector::{Input, Shape, Vector, always, input, item, put};
 use crate::{Error, Result};
 
 /// A mean alone works through the covariances in runs of this many pairs.
@@ -125,16 +125,18 @@ fn one_by_one<K: Kernel<Input: Input<Item = T>>, T: Float, const OUTPUTS: usize>
             |value: T| {
                 place += 1;
                 let Some(group) = formats.group(place - 1) else { return Lift::lift(value) };
-                let units =
-                    Fast::<f32>::units(Soft::unpack(f32::from_bits(integer(value) as u32)), exponents[group]);
-                T::Fast::fixed(units, exponents[group])
+                let units = Fast::<f32>::units(
+                    Soft::unpack(f32::from_bits(integer(value) as u32)),
+                    item(&exponents, group),
+                );
+                T::Fast::fixed(units, item(&exponents, group))
             },
         ),
     );
     let read = always(
         #[inline(always)]
         |place, word| match formats.group(place) {
-            Some(group) => T::Fast::fixed(integer(word), formats.exponents[group]),
+            Some(group) => T::Fast::fixed(integer(word), item(&formats.exponents, group)),
             None => formats.single(word),
         },
     );
@@ -156,7 +158,7 @@ fn one_by_one<K: Kernel<Input: Input<Item = T>>, T: Float, const OUTPUTS: usize>
     <[T; OUTPUTS]>::from_fn(
         OUTPUTS,
         #[inline(always)]
-        |output| T::Fast::total(totals[output % OUTPUTS]).into(),
+        |output| T::Fast::total(item(&totals, output % OUTPUTS)).into(),
     )
 }
 
@@ -170,8 +172,9 @@ fn exponents_to_hold<K: Kernel, T: Float>(query: &Point<K, T>, formats: &Formats
         #[inline(always)]
         |value: T| {
             if let Some(group) = formats.group(place) {
-                exponents[group] =
-                    exponents[group].max(Formats::exponent_for(f32::from_bits(integer(value) as u32)));
+                let needed = Formats::exponent_for(f32::from_bits(integer(value) as u32));
+                let widest = item(&exponents, group).max(needed);
+                put(&mut exponents, group, widest);
             }
             place += 1;
         },

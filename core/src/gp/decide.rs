@@ -47,8 +47,7 @@ impl Goal {
     }
 
     /// The place of the first of the best values.
-    #[doc(hidden)]
-    pub fn best<T: Float>(self, values: impl Iterator<Item = Result<T>>) -> Result<usize> {
+    pub(crate) fn best<T: Float>(self, values: impl Iterator<Item = Result<T>>) -> Result<usize> {
         let mut best = None;
         for (index, value) in values.enumerate() {
             let value = self.signed(value?);
@@ -71,6 +70,27 @@ pub enum Rule<T> {
     Improvement(T),
 }
 
+impl<T: Float> Rule<T> {
+    /// The place of the best of the candidates' `answers`, for the sake of one output.
+    #[inline(always)]
+    pub(crate) fn best<const OUTPUTS: usize>(
+        self,
+        goal: Goal,
+        output: usize,
+        answers: impl Iterator<Item = Result<[Prediction<T>; OUTPUTS]>>,
+    ) -> Result<usize> {
+        let (Self::Bound(parameter) | Self::Improvement(parameter)) = self;
+        Range::Finite.check("rule", [parameter])?;
+        goal.best(answers.map(|answers| {
+            let answer = *answers?.get(output).ok_or(Error::NO_SUCH_OUTPUT)?;
+            Ok(match self {
+                Self::Bound(width) => answer.bound(goal.signed(width)),
+                Self::Improvement(best) => goal.signed(answer.expected_improvement(goal, best)),
+            })
+        }))
+    }
+}
+
 impl<T, P, E, const PAIRS: usize, const OUTPUTS: usize> Posterior<'_, P, E, PAIRS, OUTPUTS>
 where
     T: Float,
@@ -85,15 +105,7 @@ where
         goal: Goal,
         rule: Rule<T>,
     ) -> Result<usize> {
-        let (Rule::Bound(parameter) | Rule::Improvement(parameter)) = rule;
-        Range::Finite.check("rule", [parameter])?;
-        goal.best(candidates.into_iter().map(|x| {
-            let answer = *self.predict_each(x.borrow())?.get(output).ok_or(Error::NO_SUCH_OUTPUT)?;
-            Ok(match rule {
-                Rule::Bound(width) => answer.bound(goal.signed(width)),
-                Rule::Improvement(best) => goal.signed(answer.expected_improvement(goal, best)),
-            })
-        }))
+        rule.best(goal, output, candidates.into_iter().map(|x| self.predict_each(x.borrow())))
     }
 }
 

@@ -11,7 +11,7 @@ mod points;
 mod posterior;
 mod prior;
 mod rounding;
-mod sample;
+pub(crate) mod sample;
 pub(crate) mod saved;
 mod slopes;
 pub(crate) mod storage;

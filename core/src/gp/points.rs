@@ -2,7 +2,7 @@
 
 use crate::kernel::{Kernel, Point};
 use crate::number::{FIXED_BITS, Fast, Float, Lift, Number, Soft, Working};
-use crate::vector::{Shape, always, input};
+use crate::vector::{Shape, always, input, item, put};
 
 /// How an export stores its points and weights as integers, for a chip with no FPU. The numbers of a point that go into
 /// one distance or one dot product form a group, and share an exponent. Every other is a [`Soft::word`].
@@ -23,9 +23,9 @@ impl Formats<'_> {
 
     #[inline(always)]
     pub(super) const fn group(&self, number: usize) -> Option<usize> {
-        match number < self.groups.len() && (self.groups[number] as usize) < GROUPS {
-            true => Some(self.groups[number] as usize),
-            false => None,
+        match self.groups.split_at_checked(number) {
+            Some((_, &[group, ..])) if (group as usize) < GROUPS => Some(group as usize),
+            _ => None,
         }
     }
 
@@ -36,6 +36,7 @@ impl Formats<'_> {
     }
 
     /// Puts the bits of an integer in place of each float, in pairs of points or else of weights.
+    #[allow(clippy::indexing_slicing, reason = "it runs only at compile time and on the host")]
     pub const fn encode(&self, pairs: &mut [[f32; 2]], are_points: bool) {
         let mut index = 0;
         while index < 2 * pairs.len() && !self.groups.is_empty() {
@@ -123,7 +124,7 @@ pub(super) fn load<K: Kernel, T: Float>(
         words,
         #[inline(always)]
         |place, word| match formats.group(place) {
-            Some(group) => Working::scaled(integer(word), formats.exponents[group]),
+            Some(group) => Working::scaled(integer(word), item(&formats.exponents, group)),
             None => formats.single(word),
         },
     )
@@ -135,7 +136,8 @@ pub(super) fn store<K: Kernel, T: Float>(points: &mut Points<T>, row: usize, poi
     let mut slots = points.get_mut(row / 2 * K::Shape::width::<T>(point)..).unwrap_or_default().iter_mut();
     K::Shape::visit(point, |value: T| {
         if let Some(pair) = slots.next() {
-            (pair[row % 2], pair[1]) = (value, value);
+            put(pair, row % 2, value);
+            pair[1] = value;
         }
     });
 }

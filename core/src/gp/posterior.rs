@@ -26,6 +26,10 @@ pub struct Prediction<T> {
     pub latent_std: T,
 }
 
+impl<T: Float> Prediction<T> {
+    pub(crate) const ZERO: Self = Self { mean: T::ZERO, std: T::ZERO, latent_std: T::ZERO };
+}
+
 /// A conditioned GP that only predicts: an exported model in flash, or a view of one that learns.
 ///
 /// It holds at most 2 × `PAIRS` points. A prediction with variance keeps one number for each on the stack.
@@ -110,7 +114,7 @@ where
     pub fn predict_each(&self, x: &P::Input) -> Result<[Prediction<T>; OUTPUTS]> {
         let mut scratch = Scratch::<T, PAIRS>::new();
         let Solved { means, variance, .. } = self.solve(x.as_ref(), None, &mut scratch)?;
-        self.predictions(means, self.deviations(x.as_ref(), variance)?)
+        self.scaled(means, self.deviations(x.as_ref(), variance)?)
     }
 
     /// For the host: an input's point, as this chip would store it.
@@ -134,12 +138,12 @@ where
     }
 
     #[inline(always)]
-    pub(super) fn predictions(
+    pub(super) fn scaled(
         &self,
         means: [T::Working; OUTPUTS],
         [std, latent_std]: [T::Working; 2],
     ) -> Result<[Prediction<T>; OUTPUTS]> {
-        let mut answers = [Prediction { mean: T::ZERO, std: T::ZERO, latent_std: T::ZERO }; OUTPUTS];
+        let mut answers = [Prediction::ZERO; OUTPUTS];
         for ((answer, mean), output) in answers.iter_mut().zip(means).zip(self.prior.outputs()) {
             let scaled = |std: T::Working| (T::Working::lift(output.scale) * std).float();
             *answer = Prediction {

@@ -12,6 +12,16 @@ use crate::vector::Shape;
 use crate::warp::normal_quantile;
 use crate::{Error, Range, Result};
 
+/// The scratch space that a draw needs for each input: its point, its L⁻¹k, a normal number and its value.
+pub const fn sample_row(width: usize, pairs: usize) -> usize {
+    width + 2 * pairs + 2
+}
+
+/// The scratch space for a draw at so many inputs: a `row` for each, and the factor of their covariance.
+pub const fn sample_scratch(row: usize, inputs: usize) -> usize {
+    inputs.saturating_mul(row).saturating_add(inputs.saturating_mul(inputs.saturating_add(1)) / 2)
+}
+
 impl<T, P, E, const PAIRS: usize, const OUTPUTS: usize> Posterior<'_, P, E, PAIRS, OUTPUTS>
 where
     T: Float,
@@ -22,9 +32,7 @@ where
 
     /// The length of the scratch space that a draw at this many inputs needs.
     pub const fn sample_scratch(&self, inputs: usize) -> usize {
-        inputs
-            .saturating_mul(Self::WIDTH + 2 * PAIRS + 2)
-            .saturating_add(inputs.saturating_mul(inputs + 1) / 2)
+        sample_scratch(sample_row(Self::WIDTH, PAIRS), inputs)
     }
 
     /// Like [`sample`](Self::sample), for one of several outputs and from any source of `random` bits. The values

@@ -1,6 +1,6 @@
 //! Learned state as bytes, to outlast a loss of power. `docs/formats.md` gives the layout.
 
-use super::blob::{Checksum, Fault, admit};
+use super::blob::{CHECKED_FROM, Checksum, Fault, admit};
 use crate::number::Float;
 use crate::{Error, Result};
 
@@ -10,8 +10,6 @@ const MAGIC: u32 = u32::from_le_bytes(*b"KRGS");
 const VERSION: u32 = 1;
 /// The size of the header of saved state.
 pub const HEADER_BYTES: usize = 32;
-/// The checksum covers all that follows it.
-const CHECKED_FROM: usize = 8;
 
 pub(super) const MISMATCHED: Error = Error::Blob(Fault::Mismatched);
 

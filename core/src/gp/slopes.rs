@@ -3,12 +3,12 @@
 use super::points::load;
 use super::posterior::{Scratch, Solved};
 use super::{Evidence, Posterior, Prediction, Prior, factor};
+use crate::Result;
 use crate::field::Field;
 use crate::kernel::{Kernel, Point};
 use crate::mean::Mean;
 use crate::number::{Dual, Fast, Float, Lift, Number, Working, recip_or_zero};
-use crate::vector::Shape;
-use crate::{Error, Result};
+use crate::vector::{Shape, item, put};
 
 /// A prediction with its gradients, in the output's units for each unit of an input. At a kink, such as a reading
 /// under a Matérn-1/2, a slope is the average of its two sides.
@@ -26,6 +26,23 @@ pub struct Slopes<T, const D: usize> {
     pub latent_std: [T; D],
 }
 
+impl<T: Float, const D: usize> Slopes<T, D> {
+    #[inline(always)]
+    pub(crate) fn flat(prediction: Prediction<T>) -> Self {
+        Self { prediction, mean: [T::ZERO; D], std: [T::ZERO; D], latent_std: [T::ZERO; D] }
+    }
+
+    /// Takes the slopes of the mean, `std` and `latent_std` along one input, if they are finite.
+    #[inline(always)]
+    pub(crate) fn set(&mut self, input: usize, slopes: [T; 3]) -> Result {
+        for (gradient, slope) in [&mut self.mean, &mut self.std, &mut self.latent_std].into_iter().zip(slopes)
+        {
+            put(gradient, input, slope.finite()?);
+        }
+        Ok(())
+    }
+}
+
 type Layout<K> = <K as Kernel>::Shape;
 type PointAndNoise<K, N> = (Point<K, N>, N);
 type Sloped<T> = Dual<<T as Float>::Working>;
@@ -41,13 +58,7 @@ where
         let mut scratch = Scratch::<T, PAIRS>::new();
         let Solved { point, v, variance, means, .. } = self.solve(x, None, &mut scratch)?;
         let deviations = self.deviations(x, variance)?;
-        let flat = [T::ZERO; D];
-        let mut answers = self.predictions(means, deviations)?.map(|prediction| Slopes {
-            prediction,
-            mean: flat,
-            std: flat,
-            latent_std: flat,
-        });
+        let mut answers = self.scaled(means, deviations)?.map(Slopes::flat);
 
         // The mean is k·weights and the variance is k(x, x) − k·shares, so only k is left to differentiate.
         let shares = v.into_floats();
@@ -75,11 +86,7 @@ where
                 let (scale, trend): (T::Working, Sloped<T>) =
                     (Lift::lift(output.scale), output.mean.at(&along(one)));
                 let slopes = [trend.slope + scale * sum, scale * std, scale * latent_std];
-                for (gradient, slope) in
-                    [&mut answer.mean, &mut answer.std, &mut answer.latent_std].into_iter().zip(slopes)
-                {
-                    *gradient.get_mut(input).ok_or(Error::Full)? = slope.float().finite()?;
-                }
+                answer.set(input, slopes.map(Working::float))?;
             }
         }
         Ok(answers)
@@ -109,7 +116,7 @@ where
             let slope = self.prior.kernel().pair::<Dual<T::Fast>>(&query, &stored).slope;
             Fast::add_product(&mut explained, slope, Lift::lift(share));
             for (sum, pair) in sums.iter_mut().zip(weights.get(row / 2).unwrap_or(&[[T::ZERO; 2]; OUTPUTS])) {
-                Fast::add_product(sum, slope, formats.single(pair[row % 2]));
+                Fast::add_product(sum, slope, formats.single(item(pair, row % 2)));
             }
         }
         (sums.map(|sum| T::Fast::total(sum).into()), T::Fast::total(explained).into())

@@ -1,7 +1,7 @@
 //! The envelopes G(x + y) of a [`LocallyStationary`](super::LocallyStationary) kernel.
 
 use crate::number::{Lift, Number, Real};
-use crate::vector::{Input, Shape, Vector, affine, dot, each, sum};
+use crate::vector::{Input, Shape, Vector, affine, dot, each, item, sum};
 use crate::{Range, Result};
 
 /// A function of x + y, split like a [`Kernel`](super::Kernel) into its work for points and for pairs.
@@ -107,6 +107,6 @@ impl<T: Real, const D: usize, G: Fn(&[T; D]) -> T> Envelope<[T; D]> for Unchecke
 
     #[inline(always)]
     fn pair<N: Lift<T>>(&self, a: &[N; D], b: &[N; D]) -> N {
-        N::call(core::array::from_fn(|input| a[input] + b[input]), |s| [self.0(s)])[0]
+        N::call(core::array::from_fn(|input| item(a, input) + item(b, input)), |s| [self.0(s)])[0]
     }
 }

@@ -4,7 +4,7 @@ use super::angle::{Angle, Direction, NEARLY_PARALLEL, direction};
 use super::linear::weighted;
 use super::{Kernel, Point, Warped};
 use crate::number::{Lift, Number, Real};
-use crate::vector::{Input, dot};
+use crate::vector::{Input, dot, input, put};
 use crate::warp::Dense;
 use crate::{Range, Result, operators};
 
@@ -80,8 +80,10 @@ impl<T: Real, const D: usize, const E: usize> NeuralNet<T, D, E> {
         const { assert!(E == D + 1, "Σ has one more row than there are inputs") };
         let mut rows = sigma.data.0;
         factor_sigma(rows.as_flattened_mut(), E)?;
-        let layer =
-            Dense::new(rows.map(|row| core::array::from_fn(|input| row[input + 1])), rows.map(|row| row[0]))?;
+        let layer = Dense::new(
+            rows.map(|row| core::array::from_fn(|column| input(&row, column + 1))),
+            rows.map(|row| row[0]),
+        )?;
         Warped::new(Mlp::neural_net([T::of(1.0); E], T::of(0.0))?, layer)
     }
 }
@@ -93,24 +95,21 @@ pub fn factor_sigma<T: Real>(sigma: &mut [T], size: usize) -> Result {
     let valid = |holds| Range::SemiDefinite.require("sigma", holds);
     Range::MatchingLength.require("sigma", size > 0 && size.checked_mul(size) == Some(sigma.len()))?;
     Range::Finite.check("sigma", &sigma)?;
-    valid((0..size).all(|i| (0..i).all(|j| sigma[i * size + j] == sigma[j * size + i])))?;
+    let at = |sigma: &[T], row: usize, column: usize| input(&sigma, row * size + column);
+    valid((0..size).all(|i| (0..i).all(|j| at(sigma, i, j) == at(sigma, j, i))))?;
     for i in 0..size {
-        let rounding = T::of(64.0 * T::EPSILON) * sigma[i * size + i];
+        let rounding = T::of(64.0 * T::EPSILON) * at(sigma, i, i);
         for j in 0..size {
-            let explained = (0..i).fold(zero, |sum, k| sum + sigma[k * size + i] * sigma[k * size + j]);
-            sigma[i * size + j] = if j < i { zero } else { sigma[i * size + j] - explained };
+            let explained = (0..i).fold(zero, |sum, k| sum + at(sigma, k, i) * at(sigma, k, j));
+            put(sigma, i * size + j, if j < i { zero } else { at(sigma, i, j) - explained });
         }
-        let pivot = sigma[i * size + i];
+        let pivot = at(sigma, i, i);
         valid(pivot >= -rounding)?;
         for j in i..size {
-            let entry = sigma[i * size + j];
-            if pivot > rounding {
-                sigma[i * size + j] = entry / Number::sqrt(pivot);
-            } else {
-                // A direction with no variance left cannot covary with another.
-                valid(j == i || entry.square() <= rounding * sigma[j * size + j])?;
-                sigma[i * size + j] = zero;
-            }
+            let entry = at(sigma, i, j);
+            // A direction with no variance left cannot covary with another.
+            valid(pivot > rounding || j == i || entry.square() <= rounding * at(sigma, j, j))?;
+            put(sigma, i * size + j, if pivot > rounding { entry / Number::sqrt(pivot) } else { zero });
         }
     }
     Ok(())

@@ -104,7 +104,9 @@ pub trait Kernel {
         for (j, b) in points.iter().enumerate() {
             for (i, a) in points.iter().enumerate().skip(j) {
                 let covariance = entry(a, b)?;
-                (gram.data.0[j][i], gram.data.0[i][j]) = (covariance, covariance);
+                for place in [j * M + i, i * M + j] {
+                    crate::vector::put(gram.data.0.as_flattened_mut(), place, covariance);
+                }
             }
         }
         Ok(())

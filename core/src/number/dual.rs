@@ -4,6 +4,7 @@ use core::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, LOG2_E, TAU};
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::{Float, Lift, Number, Working};
+use crate::vector::item;
 use crate::{Error, Range, Result};
 
 /// A value and its slope. At the tip of |x| or √x the slope is 0, halfway between its two sides.
@@ -33,8 +34,8 @@ pub(crate) fn recip_or_zero<N: Number>(x: N) -> N {
 }
 
 macro_rules! operators {
-    ($($operator:ident::$name:ident($a:ident $(, $b:ident)?) = $result:expr;)*) => {$(
-        impl<N: Number + PartialOrd> $operator for Dual<N> {
+    ($($operator:ident::$name:ident($a:ident $(, $b:ident)?) $(with $($also:ident),+)? = $result:expr;)*) => {$(
+        impl<N: Copy + $operator<Output = N> $($(+ $also<Output = N>)+)?> $operator for Dual<N> {
             type Output = Self;
 
             #[inline(always)]
@@ -50,9 +51,9 @@ macro_rules! operators {
 operators! {
     Add::add(a, b) = Self { value: a.value + b.value, slope: a.slope + b.slope };
     Sub::sub(a, b) = Self { value: a.value - b.value, slope: a.slope - b.slope };
-    Mul::mul(a, b) = Self { value: a.value * b.value, slope: a.slope * b.value + a.value * b.slope };
+    Mul::mul(a, b) with Add = Self { value: a.value * b.value, slope: a.slope * b.value + a.value * b.slope };
     Neg::neg(a) = Self { value: -a.value, slope: -a.slope };
-    Div::div(a, b) = {
+    Div::div(a, b) with Sub, Mul = {
         let value = a.value / b.value;
         Self { value, slope: (a.slope - value * b.slope) / b.value }
     };
@@ -163,6 +164,9 @@ impl<T: Float, N: Working<T>> Lift<T> for Dual<N> {
         let step = N::of(T::EPSILON).sqrt() * N::of(8.0) * reach / size(|x| x.slope, N::of(1e-18));
         let at = |step: N| function(&x.map(|x| (x.value + step * x.slope).float())).map(N::lift);
         let (below, here, above) = (at(-step), at(N::of(0.0)), at(step));
-        core::array::from_fn(|i| Self { value: here[i], slope: (above[i] - below[i]) / (step + step) })
+        core::array::from_fn(|i| Self {
+            value: item(&here, i),
+            slope: (item(&above, i) - item(&below, i)) / (step + step),
+        })
     }
 }

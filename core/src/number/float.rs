@@ -38,6 +38,7 @@ pub trait Float: Real + Into<f64> + bytemuck::Pod + Send + Sync + 'static {
 
 /// The series of 2ˣ, which is complete for |x| ≤ ½.
 #[doc(hidden)]
+#[allow(clippy::indexing_slicing, reason = "it runs only at compile time")]
 pub const EXP2_SERIES: [f64; 14] = {
     let (mut terms, mut power) = ([1.0; 14], 1);
     while power < terms.len() {

@@ -3,6 +3,7 @@
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::{Float, Lift, Number};
+use crate::vector::item;
 use crate::{Error, Range, Result};
 
 /// One value for each of two points.
@@ -76,7 +77,13 @@ impl<T: Float> Number for Lanes<T> {
     #[inline(always)]
     fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self {
         let (less, otherwise) = (less().0, otherwise().0);
-        let pick = |lane: usize| if self.0[lane] < bound.0[lane] { less[lane] } else { otherwise[lane] };
+        let pick = |lane: usize| {
+            if item(&self.0, lane) < item(&bound.0, lane) {
+                item(&less, lane)
+            } else {
+                item(&otherwise, lane)
+            }
+        };
         Self([pick(0), pick(1)])
     }
 
@@ -99,7 +106,7 @@ impl<T: Float> Lift<T> for Lanes<T> {
 
     #[inline(always)]
     fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E] {
-        let by_lane = [0, 1].map(|lane| function(&x.map(|x| x.0[lane])));
-        core::array::from_fn(|output| Self(by_lane.map(|outputs| outputs[output])))
+        let by_lane = [0, 1].map(|lane| function(&x.map(|x| item(&x.0, lane))));
+        core::array::from_fn(|output| Self(by_lane.map(|outputs| item(&outputs, output))))
     }
 }

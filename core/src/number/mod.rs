@@ -7,6 +7,7 @@
 mod dual;
 mod float;
 mod lanes;
+mod ranked;
 mod soft;
 mod tuned;
 pub(crate) mod wide;
@@ -18,6 +19,7 @@ use core::ops::{Add, Div, Mul, Neg, Sub};
 pub(crate) use dual::{Dual, recip_or_zero};
 pub use float::{EXP2_SERIES, Float};
 pub use lanes::Lanes;
+pub use ranked::Ranked;
 pub use soft::{Compact, FIXED_BITS, Soft};
 
 use crate::vector::sum_over;

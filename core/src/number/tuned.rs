@@ -8,6 +8,7 @@ use core::f64::consts::{SQRT_2, TAU};
 
 use super::wide::add_high_down;
 use super::{Lanes, Number, series};
+use crate::vector::item;
 
 const MANTISSA_BITS: u32 = 23;
 
@@ -20,6 +21,7 @@ pub fn sqrt(x: f32) -> f32 {
 /// Half of an `f32`'s last place, in Q30.
 pub const STEP_ROUNDING: i32 = 32;
 /// 2^(−j/64) in Q30 for the j nearest to each 128th of the way from 0 to 64, plus [`STEP_ROUNDING`].
+#[allow(clippy::indexing_slicing, reason = "it runs only at compile time")]
 pub static STEPS: [i32; 128] = {
     const STEP: f64 = 0.989_228_013_193_975_5;
     let (mut steps, mut power, mut index) = ([0; 128], (1 << 30) as f64, 0);
@@ -56,7 +58,7 @@ const HALVING: f32 = (1 << 25) as f32;
 #[inline(always)]
 fn halved(fixed: u32) -> f32 {
     // Seven bits of whole halvings, and then the step. The last nineteen are f, with a sign.
-    let (step, f) = (STEPS[(fixed >> 18) as usize % 128], (fixed << 13) as i32);
+    let (step, f) = (item(&STEPS, (fixed >> 18) as usize % 128), (fixed << 13) as i32);
     let change = add_high_down(0, f, add_high_down(STEP_LINEAR, f, STEP_QUADRATIC));
     // Less than the power of two above it by so many units in the last place, to the nearest.
     let below = (add_high_down(step, step, change) - (1 << 30)) >> 6;
@@ -77,6 +79,7 @@ pub fn exp2(x: f32) -> f32 {
 }
 
 /// Coefficients as floats. This runs in a `const`, so that no table of `f64` reaches the chip.
+#[allow(clippy::indexing_slicing, reason = "it runs only at compile time")]
 const fn narrowed<const N: usize>(wide: [f64; N]) -> [f32; N] {
     let (mut narrow, mut index) = ([0.0; N], 0);
     while index < N {
@@ -184,12 +187,16 @@ pub fn arcsine(x: f32, gap: f32) -> f32 {
 #[inline(always)]
 pub fn arcsines(x: Lanes<f32>, gap: Lanes<f32>) -> Lanes<f32> {
     let (near, half) = (arcsine_near_zero(x), 0.5f32.to_bits() as i32);
-    let gap_bits = |lane: usize| gap.0[lane].to_bits() as i32;
+    let gap_bits = |lane: usize| item(&gap.0, lane).to_bits() as i32;
     if gap_bits(0).min(gap_bits(1)) >= half {
         return near;
     }
     let pick = |lane: usize| {
-        if gap_bits(lane) >= half { near.0[lane] } else { arcsine_near_one(x.0[lane], gap.0[lane]) }
+        if gap_bits(lane) >= half {
+            item(&near.0, lane)
+        } else {
+            arcsine_near_one(item(&x.0, lane), item(&gap.0, lane))
+        }
     };
     Lanes([pick(0), pick(1)])
 }

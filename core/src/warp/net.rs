@@ -35,7 +35,10 @@ impl<T: crate::number::Real, const IN: usize, const OUT: usize> Dense<[[T; IN]; 
         weights: nalgebra::SMatrix<T, OUT, IN>,
         bias: nalgebra::SVector<T, OUT>,
     ) -> Result<Self> {
-        Self::new(core::array::from_fn(|row| weights.data.0.map(|column| column[row])), bias.data.0[0])
+        Self::new(
+            core::array::from_fn(|row| weights.data.0.map(|column| crate::vector::item(&column, row))),
+            bias.data.0[0],
+        )
     }
 }
 

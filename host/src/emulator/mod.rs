@@ -8,13 +8,14 @@ mod stream;
 use std::time::Duration;
 
 use kriglet::Prediction;
+use kriglet::deployed::c::Status;
 use object::{Object as _, ObjectSymbol};
 
 pub use meter::Cost;
 pub use qemu::{Firmware, memory_map};
 
 use crate::export::toolchain::Project;
-use crate::export::{Chip, Export, Footprint, Learning, TOLERANCE, disagreement};
+use crate::export::{Chip, Export, Footprint, Form, Learning, TOLERANCE};
 use crate::table::{Dataset, Rows};
 use crate::{Error, Model, Result};
 use calls::{Call, Reply};
@@ -145,23 +146,6 @@ fn link(export: &Export, object: &[u8]) -> Result<(Firmware, Vec<u64>)> {
     Ok((Firmware::new(elf, options.chip), addresses))
 }
 
-/// Every input column of the queries, with the ignored ones filled in.
-fn full_rows(model: &Model, queries: &Rows) -> Result<Vec<Vec<f64>>> {
-    let columns = model
-        .inputs()
-        .iter()
-        .map(|input| Ok(if input.ignored { None } else { Some(queries.column(&input.name)?) }))
-        .collect::<Result<Vec<_>>>()?;
-    let row = |row: usize| {
-        columns
-            .iter()
-            .zip(model.inputs())
-            .map(|(column, input)| column.map_or(input.low, |column| column[row]))
-            .collect()
-    };
-    Ok((0..queries.len()).map(row).collect())
-}
-
 /// Builds firmware from the export, runs the queries through it, and meters it.
 pub fn run(export: &Export, queries: &Rows, timeout: Duration) -> Result<Run> {
     run_after(export, None, queries, timeout)
@@ -175,7 +159,7 @@ pub fn run_after(
     timeout: Duration,
 ) -> Result<Run> {
     const PAINTED_CALLS: usize = 64;
-    let (model, mean_only) = (export.model(), export.options().mean_only);
+    let model = export.model();
     qemu::check_installed(export.options().chip)?;
     let at_query = |row, cause| queries.locate(Error::Row { row, cause });
     let answers_of = |host: &crate::gp::Posterior| -> Result<Vec<_>> {
@@ -185,7 +169,7 @@ pub fn run_after(
     // A query that the host refuses is reported before the long wait.
     answers_of(&model.posterior)?;
     let (stream, rows, object) =
-        (Stream::new(export, readings)?, full_rows(model, queries)?, export.compile()?);
+        (Stream::new(export, readings)?, model.full_rows(queries)?, export.compile()?);
     let (firmware, entries) = link(export, &object.bytes)?;
 
     let asked = rows.iter().map(|row| Call::Predict(stream.passed(row)));
@@ -212,14 +196,12 @@ pub fn run_after(
     let ranges: Vec<_> = model.inputs().iter().map(range).collect();
     let compare =
         |(row, (Reply { status, predictions: chip, .. }, host)): (usize, (Reply, Vec<Prediction<f64>>))| {
-            let error = chip
-                .iter()
-                .zip(&host)
-                .map(|(chip, host)| disagreement(chip, host, mean_only))
-                .fold(0.0, f64::max);
+            let error = export.disagreement(&chip, &host);
             let promised = rows[row].iter().zip(&ranges).all(|(x, range)| range.contains(x));
             match status {
-                0.. => Ok(Compared { chip, host, outside: status == 1, error, promised }),
+                0.. => {
+                    Ok(Compared { chip, host, outside: status == Status::Outside as i32, error, promised })
+                }
                 _ => Err(Error::Firmware(format!(
                     "the chip refused a query, with status {status}: {}",
                     at_query(row, kriglet::Error::NonFinite)
@@ -242,7 +224,8 @@ pub fn run_after(
 
 /// Varied queries, after enough of the model's own readings to fill any window and then move it on.
 fn metered_calls(export: &Export) -> Result<Vec<Call>> {
-    let (own, points) = (export.model().readings(), export.points().max(export.state_points()));
+    let own = export.model().readings();
+    let points = if export.form() == Form::Table { 1 } else { export.points().max(export.state_points()) };
     let count = export.state_points().saturating_sub(export.model().points()) + meter::METERED_READINGS;
     let again = own.select(&(0..count).map(|row| row % own.inputs().len()).collect::<Vec<_>>());
     let stream = Stream::new(export, export.options().learning.map(|_| &again))?;

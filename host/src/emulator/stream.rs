@@ -1,7 +1,6 @@
 //! Readings on their way through a chip that learns.
 
 use super::calls::{Call, Reply};
-use super::full_rows;
 use crate::export::{Export, Learning};
 use crate::gp::Posterior;
 use crate::table::Dataset;
@@ -44,7 +43,7 @@ impl Stream {
         let targets = model.outputs().iter().map(|output| readings.targets().column(&output.name));
         let mut columns = targets.collect::<Result<Vec<_>>>()?;
         columns.extend(readings.noise.iter().map(|noise| &noise.columns()[0][..]));
-        let rows = full_rows(model, readings.inputs())?;
+        let rows = model.full_rows(readings.inputs())?;
         for (index, row) in rows.iter().enumerate() {
             let drift = |(column, input): (usize, &crate::model::Input)| {
                 let middle =

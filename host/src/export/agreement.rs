@@ -1,12 +1,14 @@
 //! Checks a chip's answers against the host's.
 
+use faer::MatRef;
 use kriglet::Prediction;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
-use super::Precision;
-use super::layout::Replayed;
+use super::form::Replayed;
+use super::format::Format;
+use crate::expr::{exact, rounded};
 use crate::gp::Posterior;
 use crate::model::Input;
 use crate::table::Rows;
@@ -20,10 +22,97 @@ pub const WITH_ROOM: f64 = 0.8 * TOLERANCE;
 
 /// The largest error of a chip's answer, as a share of the host's `std`.
 pub fn disagreement(chip: &Prediction<f64>, host: &Prediction<f64>, mean_only: bool) -> f64 {
-    let errors = [chip.mean - host.mean, chip.std - host.std, chip.latent_std - host.latent_std];
-    errors[..if mean_only { 1 } else { 3 }]
-        .iter()
-        .map(|error| if error.is_nan() { f64::INFINITY } else { error.abs() / host.std })
+    Slack::default().disagreement(&[*chip], &[*host], mean_only)
+}
+
+/// The least and the most that the chip's mean, `std` and `latent_std` may be.
+pub type Bounds = [[f64; 2]; 3];
+
+/// The error in the mean that a table may have beyond agreement. Its standard deviations widen to cover that.
+#[derive(Clone, Debug, Default)]
+pub struct Slack {
+    /// In the units of each output, or one for all.
+    pub errors: Vec<f64>,
+    /// As a multiple of the host's `std`.
+    pub share: f64,
+}
+
+impl Slack {
+    pub fn is_none(&self) -> bool {
+        self.errors.is_empty() && self.share == 0.0
+    }
+
+    /// The error that is allowed where the host has this `std`.
+    pub fn error(&self, output: usize, std: f64) -> f64 {
+        self.errors.get(output).or(self.errors.first()).map_or(0.0, |&error| error).max(self.share * std)
+    }
+
+    /// What an `error` from [`disagreement`](Self::disagreement) means, in words.
+    pub fn describe(&self, error: f64) -> String {
+        let mut allowed: Vec<String> = self.errors.iter().map(|&error| exact(error)).collect();
+        allowed
+            .extend((self.share > 0.0).then(|| format!("{} times the host's std", rounded(self.share, 2))));
+        match self.is_none() {
+            true => format!(
+                "largest error against the host: {:.1}% of its std, where {}% is allowed",
+                100.0 * error,
+                100.0 * TOLERANCE
+            ),
+            false => format!(
+                "largest error against the host: {:.0}% of the {} that is allowed, and that its std covers",
+                100.0 * error / TOLERANCE,
+                allowed.join(" or ")
+            ),
+        }
+    }
+
+    /// For each output.
+    pub fn bounds(&self, host: &[Prediction<f64>]) -> Vec<Bounds> {
+        let bounds = |(output, host): (usize, &Prediction<f64>)| {
+            let (near, error) = (TOLERANCE * host.std, self.error(output, host.std));
+            let covering = |own: f64| {
+                let widened = own.hypot(error);
+                [
+                    if error > 0.0 { error.max(widened - near) } else { widened - near },
+                    widened + near + error / 2.0,
+                ]
+            };
+            [
+                [host.mean - near.max(error), host.mean + near.max(error)],
+                covering(host.std),
+                covering(host.latent_std),
+            ]
+        };
+        host.iter().enumerate().map(bounds).collect()
+    }
+
+    /// The largest error of a chip's answers, on a scale where [`TOLERANCE`] is all that is allowed.
+    pub fn disagreement(&self, chip: &[Prediction<f64>], host: &[Prediction<f64>], mean_only: bool) -> f64 {
+        // About the host's mean, so that a large one costs the bounds no digits.
+        let about = |(answer, host): (&Prediction<f64>, &Prediction<f64>)| Prediction {
+            mean: answer.mean - host.mean,
+            ..*answer
+        };
+        let [chip, host] =
+            [chip, host].map(|answers| answers.iter().zip(host).map(about).collect::<Vec<_>>());
+        TOLERANCE * miss(&chip, &self.bounds(&host), mean_only)
+    }
+}
+
+/// How far any answer is from the middle of its bounds, where 1 is at a bound.
+pub fn miss(chip: &[Prediction<f64>], bounds: &[Bounds], mean_only: bool) -> f64 {
+    let of_output = |(chip, bounds): (&Prediction<f64>, &Bounds)| {
+        let values = [chip.mean, chip.std, chip.latent_std].into_iter().zip(*bounds).take(if mean_only {
+            1
+        } else {
+            3
+        });
+        values.map(|(value, [low, high])| 2.0 * (value - low.midpoint(high)).abs() / (high - low))
+    };
+    chip.iter()
+        .zip(bounds)
+        .flat_map(of_output)
+        .map(|miss| if miss.is_nan() { f64::INFINITY } else { miss })
         .fold(0.0, f64::max)
 }
 
@@ -44,14 +133,17 @@ impl Posterior {
     /// The answers that a chip is held to. With no noise the host's `std` is zero at each reading, which no
     /// arithmetic can meet, so there it counts as a small share of the prior's.
     pub(crate) fn reference(&self, rows: &Rows) -> Result<Vec<kriglet::Result<Vec<Prediction<f64>>>>> {
+        Ok(self.reference_at(self.prior.frame.select(rows)?.as_ref()))
+    }
+
+    pub(crate) fn reference_at(&self, x: MatRef<'_, f64>) -> Vec<kriglet::Result<Vec<Prediction<f64>>>> {
         const LEAST_SHARE: f64 = 1e-5;
-        let (prior, x) = (&self.prior, self.prior.frame.select(rows)?);
-        let points = prior.points(&[], x.as_ref());
+        let points = self.prior.points(&[], x);
         let floor = |(&noise, variance): (&f64, &f64)| {
             if noise > 0.0 { noise } else { LEAST_SHARE * variance.sqrt() + f64::MIN_POSITIVE }
         };
         let noise: Vec<f64> = points.noise().iter().zip(points.variance()).map(floor).collect();
-        Ok(self.predict(x.as_ref(), Some(&noise)))
+        self.predict(x, Some(&noise))
     }
 }
 
@@ -64,12 +156,10 @@ impl Probes {
             .map(|row| readings.columns().iter().map(|column| column[row]).collect())
             .collect();
         let at = |input: &Input, share: f64| {
-            let span =
-                if input.high > input.low { input.high - input.low } else { 1e-3 * input.low.abs().max(1.0) };
             if input.high == input.low && (0.0..=1.0).contains(&share) {
                 input.low
             } else {
-                input.low + share * span
+                input.low + share * input.span()
             }
         };
         for draw in 0..=DRAWS {
@@ -109,25 +199,10 @@ impl Probes {
     }
 
     /// The largest disagreement, unless it is above `limit`. Beyond the readings the chip may refuse a point.
-    pub fn worst(&self, chip: &Replayed, precision: Precision, mean_only: bool, limit: f64) -> Option<f64> {
+    pub fn worst(&self, chip: &Replayed, format: &Format, limit: f64) -> Option<f64> {
         let error = |probe: &Probe| {
-            let carry = |answer: Prediction<f64>| {
-                let [mean, std, latent_std] =
-                    [answer.mean, answer.std, answer.latent_std].map(|value| precision.carried(value));
-                if (mean + std).is_finite() {
-                    Ok(Prediction { mean, std, latent_std })
-                } else {
-                    Err(kriglet::Error::NonFinite)
-                }
-            };
-            let error = match chip(&probe.row)
-                .and_then(|answers| answers.into_iter().map(carry).collect::<Result<Vec<_>, _>>())
-            {
-                Ok(answers) => answers
-                    .iter()
-                    .zip(&probe.host)
-                    .map(|(chip, host)| disagreement(chip, host, mean_only))
-                    .fold(0.0, f64::max),
+            let error = match chip(&probe.row).and_then(|answers| format.precision.carried_answers(answers)) {
+                Ok(answers) => Slack::default().disagreement(&answers, &probe.host, format.mean_only),
                 Err(_) if probe.outside => 0.0,
                 Err(_) => f64::INFINITY,
             };

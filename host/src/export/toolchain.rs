@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use include_dir::Dir;
 
-use super::{Chip, Export, FloatAbi, Footprint, Precision};
+use super::{Chip, Export, FloatAbi, Footprint, Form, Precision};
 use crate::error::at;
 use crate::{Error, Result};
 
@@ -22,6 +22,9 @@ const EMPTY_PROGRAM: &str =
     "#![no_std] #![no_main] #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }";
 
 const ASSEMBLED: &str = "#![no_std] core::arch::global_asm!(include_str!(\"model.s\"), options(raw));";
+
+/// What the panic handler of a C library calls. It is defined nowhere.
+pub const PANIC: &str = "kriglet_prediction_must_not_panic";
 
 /// A model compiled for a chip.
 pub struct Object {
@@ -152,9 +155,16 @@ pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
     let project = Project::open(options.chip, options.float_abi)?;
     project.write("model.rs", module.as_bytes())?;
     project.write("lib.rs", bindings.as_bytes())?;
-    let profile =
-        if precision == Precision::Single || options.chip == Chip::M7 { "release" } else { "small" };
+    let is_fast_sum =
+        export.form() == Form::Sum && (precision == Precision::Single || options.chip == Chip::M7);
+    let profile = if is_fast_sum { "release" } else { "small" };
     project.build("lib.rs", &["--lib", "--profile", profile], &["--emit=asm=model.s".into()])?;
+    let assembly = String::from_utf8_lossy(&project.read("model.s")?).into_owned();
+    if assembly.contains(PANIC) {
+        return Err(Error::Export(
+            "the compiled model could panic, which is a fault in Kriglet; please report it".into(),
+        ));
+    }
     // The stack is worked out from the assembly. Asked for an object as well, LLVM would compile it again, and differently.
     project.write("assemble.rs", ASSEMBLED.as_bytes())?;
     let mut assemble = Command::new("rustc");
@@ -173,11 +183,7 @@ pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
     let mut link = Command::new("rustc");
     link.args(["empty.rs", "-o", "alone.elf", "--target", project.target, "-Clink-arg=model.o"]);
     project.run(link.args(entries.iter().map(|entry| format!("-Clink-arg=--undefined={entry}"))))?;
-    let footprint = Footprint::new(
-        &project.read("alone.elf")?,
-        &String::from_utf8_lossy(&project.read("model.s")?),
-        &entries,
-    )?;
+    let footprint = Footprint::new(&project.read("alone.elf")?, &assembly, &entries)?;
     let footprint = Footprint { ram_bytes: footprint.ram_bytes + export.state_bytes(), ..footprint };
     Ok(Object { bytes: project.read("model.o")?, footprint })
 }

@@ -38,6 +38,9 @@ pub struct Spent {
     pub held_out: Option<Score>,
     /// The score of the exact model on the same rows.
     pub unlimited: Option<Score>,
+    /// If the budget went to a table, the error that its mean may have, as a multiple of the host's `std`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coarsening: Option<f64>,
 }
 
 /// One output's score with the kernel that all outputs share, and with that kernel's values fitted to it alone.

@@ -197,7 +197,7 @@ impl Fit {
     /// The size of the model's constants in single precision, if it keeps so many points.
     pub fn bytes(&self, points: usize) -> usize {
         let prior = &self.learner.prior;
-        4 * (self.learner.unknowns.len() + points * (prior.width + prior.outputs) + points * (points + 1) / 2)
+        size_of::<f32>() * kriglet::blob::SumSizes::new(points, prior.width, prior.outputs, true).numbers()
     }
 
     pub fn bounds_reached(&self) -> impl Iterator<Item = String> {

@@ -18,7 +18,7 @@ pub use compare::{Sharing, Spent, Tradeoff, tradeoff};
 pub(crate) use exact::leave_one_out;
 pub use job::Likelihood;
 pub(crate) use job::subset_with_extremes;
-pub(crate) use validate::WILD;
+pub(crate) use validate::{FEWEST_TO_HOLD_OUT, WILD};
 pub use validate::{Folds, Score};
 
 use serde::{Deserialize, Serialize};
@@ -199,7 +199,12 @@ pub(crate) fn fit(data: &Dataset, options: &Options) -> Result<Fitted> {
         }
     };
     if job.targets.len() > 1 && !options.fixed {
-        summary.sharing = compare::sharing(data, options, &spec).unwrap_or_default();
+        match compare::sharing(data, options, &spec) {
+            Ok(sharing) => summary.sharing = sharing,
+            Err(reason) => {
+                summary.notes.push(format!("the cost of sharing a kernel was not measured: {reason}"))
+            }
+        }
     }
     let mut inducing = None;
     if !places.is_empty() {

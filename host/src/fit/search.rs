@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::job::{Fit, Job};
 use super::optimise::Effort;
 use super::recipe::{self, Recipe, Step};
-use super::validate::{FOLDS, Folds, HeldOut, Plan};
+use super::validate::{FEWEST_TO_HOLD_OUT, FOLDS, Folds, HeldOut, Plan};
 use super::{Candidate, EXACT_ROWS, Progress, Summary, inducing, starts};
 use crate::Result;
 use crate::gp::{Batch, Learner};
@@ -143,7 +143,7 @@ pub fn one(job: &Job, summary: &mut Summary) -> Result<Fit> {
     let fit = descend(job, &learner, &batch, count, None, thorough(batch.len()))?;
     job.options.tell(Progress::Done("the kernel"));
     let mut wider = 1.0;
-    if job.options.folds.is_some() || (job.options.cautious && batch.len() >= 2 * FOLDS) {
+    if job.options.folds.is_some() || (job.options.cautious && batch.len() >= FEWEST_TO_HOLD_OUT) {
         let plan = Plan::new(job, &batch)?;
         let entrant = Entrant::new(job, &plan, "as given".into(), fit.clone(), efforts(job, batch.len())[1])?;
         (summary.folds, summary.leaderboard) = (Some(plan.folds), vec![entrant.candidate(job, true)]);
@@ -201,7 +201,7 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
     job.options.tell(Progress::Planned(1));
     let (mut recipe, baseline) =
         (Recipe::BASELINE, fit_recipe(Recipe::BASELINE, job.options.starts.unwrap_or(2), None)?);
-    if batch.len() < 2 * FOLDS {
+    if batch.len() < FEWEST_TO_HOLD_OUT {
         summary.notes.push(
             "there are too few rows to compare models, so this is a stationary one with wide error bars"
                 .into(),

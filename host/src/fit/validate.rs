@@ -17,6 +17,8 @@ use crate::spread::{centres, least};
 use crate::{Error, Result};
 
 pub const FOLDS: usize = 5;
+/// With fewer rows than this, none can be held out.
+pub const FEWEST_TO_HOLD_OUT: usize = 2 * FOLDS;
 /// A reading this many standard deviations from its prediction is more likely a fault than noise.
 pub const WILD: f64 = 5.0;
 
@@ -75,10 +77,9 @@ impl Plan {
     pub fn new(job: &Job, batch: &Batch) -> Result<Self> {
         const STRETCHES: usize = 8 * FOLDS;
         let (rows, folds) = (batch.len(), job.options.folds.unwrap_or_else(|| Folds::suited_to(&job.batch)));
-        if rows < 2 * FOLDS {
+        if rows < FEWEST_TO_HOLD_OUT {
             return Err(Error::Fit(format!(
-                "too few rows to hold any out: that takes {} and there are {rows}",
-                2 * FOLDS
+                "too few rows to hold any out: that takes {FEWEST_TO_HOLD_OUT} and there are {rows}"
             )));
         }
         let (fold_of, stretch): (Vec<usize>, usize) = match folds {

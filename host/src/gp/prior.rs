@@ -10,7 +10,7 @@ use crate::Result;
 use crate::catalogue::{self, Axis, Code, Sample, Scope, Unknown, Unknowns};
 use crate::expr::Expr;
 use crate::table::Rows;
-use crate::trace::{Program, Trace, gradient, groups, record, take_guards};
+use crate::trace::{Op, Program, Trace, gradient, groups, record, take_guards};
 
 /// A model's expressions: output j is meanⱼ + scaleⱼ · (GP + noise).
 #[derive(Clone, Debug)]
@@ -204,6 +204,17 @@ impl Prior {
             let scope = Scope::new(&frame.columns, &frame.used, None, Unknowns::new(false, 0));
             Ok(trace(spec, frame, &scope, &[])?.prior)
         })
+    }
+
+    /// Which branch each formula takes at an input, for a prior that has nothing to learn.
+    pub fn branches(&self, x: &[f64]) -> Vec<bool> {
+        self.point.branches(&[], x)
+    }
+
+    /// The primitives that are run once for a query, and those that are run for each stored point.
+    pub fn work(&self) -> [Vec<Op>; 2] {
+        [&self.point, &self.pair]
+            .map(|program| program.work().filter(|work| work.1).map(|work| work.0).collect())
     }
 }
 

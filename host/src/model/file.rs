@@ -11,7 +11,7 @@ use crate::{Error, Result, limits};
 
 const FORMAT: &str = "kriglet-model";
 /// The version of the model file that this release writes.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
 /// An input column.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +27,13 @@ pub struct Input {
     pub ignored: bool,
     /// What is taken off it before any arithmetic, to keep its digits. It changes no answer.
     pub origin: f64,
+}
+
+impl Input {
+    /// The width of its range, or a small one if that is a single value.
+    pub(crate) fn span(&self) -> f64 {
+        if self.high > self.low { self.high - self.low } else { 1e-3 * self.low.abs().max(1.0) }
+    }
 }
 
 /// An output: mean + scale · (GP + noise).
@@ -112,12 +119,13 @@ impl Contents {
             Header { format, .. } if format != FORMAT => {
                 Err(Error::Input("this is not a Kriglet model file".into()))
             }
-            Header { version: VERSION, .. } => {
+            // A later version only adds fields, whose absence means what an earlier file meant.
+            Header { version: 1..=VERSION, .. } => {
                 let contents: Self = serde_json::from_str::<Envelope<_>>(text).map_err(damaged)?.model;
                 contents.check().map(|()| contents)
             }
             Header { version, .. } => Err(Error::Input(format!(
-                "the model file has version {version}, and this release reads version {VERSION}; a newer Kriglet may open it"
+                "the model file has version {version}, and this release reads up to version {VERSION}; a newer Kriglet may open it"
             ))),
         }
     }

@@ -207,6 +207,28 @@ impl Model {
         self.inputs().iter().map(|input| input.name.clone()).collect()
     }
 
+    /// The number of inputs that are not ignored.
+    pub fn used_inputs(&self) -> usize {
+        self.posterior.prior.frame.used.len()
+    }
+
+    /// Every input column of the queries, with the ignored ones filled in.
+    pub(crate) fn full_rows(&self, queries: &Rows) -> Result<Vec<Vec<f64>>> {
+        let columns = self
+            .inputs()
+            .iter()
+            .map(|input| Ok(if input.ignored { None } else { Some(queries.column(&input.name)?) }))
+            .collect::<Result<Vec<_>>>()?;
+        let row = |row: usize| {
+            columns
+                .iter()
+                .zip(self.inputs())
+                .map(|(column, input)| column.map_or(input.low, |column| column[row]))
+                .collect()
+        };
+        Ok((0..queries.len()).map(row).collect())
+    }
+
     /// The first input that is not ignored.
     pub fn first_input(&self) -> usize {
         self.posterior.prior.frame.used[0].0

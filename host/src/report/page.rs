@@ -4,6 +4,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::chart::Chart;
 use super::evidence::Evidence;
+use crate::export::{self, Chip, Export};
 use crate::expr::rounded;
 use crate::fit::Score;
 use crate::{Model, Result};
@@ -90,6 +91,26 @@ fn regions(evidence: &Evidence) -> Markup {
     }
 }
 
+fn on_chips(model: &Model) -> Markup {
+    let mean_only = model.summary().budget.as_ref().is_some_and(|spent| spent.mean_only);
+    html! {
+        h2 { "On the chip" }
+        p { "What " code { "kriglet export" } " makes of this model. These are estimates, and " code { "kriglet run" } " measures them." }
+        table {
+            (heads(&["chip", "form", "bytes of flash", "cycles a prediction"]))
+            @for chip in [Chip::M4F, Chip::M0] {
+                tr {
+                    td { (chip) }
+                    @match Export::new(model, export::Options { chip, mean_only, ..Default::default() }) {
+                        Ok(export) => { td { (export.describe()) } td { (export.estimate().flash_bytes) } td { (export.estimate().cycles) } }
+                        Err(reason) => { td colspan="3" { (reason) } }
+                    }
+                }
+            }
+        }
+    }
+}
+
 /// One HTML page, with no scripts and no links, that shows a model and the evidence for it. It makes some
 /// further fits, on up to a thousand of the readings.
 pub fn page(model: &Model) -> Result<String> {
@@ -140,13 +161,14 @@ pub fn page(model: &Model) -> Result<String> {
                 (section("Covariance", "A stationary kernel has the same band all along the diagonal, and slices of one shape.", &evidence.covariance()?))
                 (section("Beyond the data", "One span further on each side. Trust the band there, not the mean.", &evidence.fits(&inputs[..1], 1.0)?))
                 @if evidence.tradeoffs.len() > 1 {
-                    (section("Accuracy against bytes", "This kernel held at fewer points, as --points and --flash do. The last keeps every reading.", &evidence.accuracy_against_bytes()))
+                    (section("Accuracy against bytes", "A kernel sum held at fewer points, as --points does. The last keeps every reading.", &evidence.accuracy_against_bytes()))
                     table {
                         (heads(&["points", "bytes", "held-out NLPD", "RMSE", "coverage"]))
                         @for tradeoff in &evidence.tradeoffs { tr { td { (tradeoff.points) } td { (tradeoff.bytes) } (score(&tradeoff.held_out)) } }
                     }
                 }
                 (leaderboard(&evidence))
+                (on_chips(model))
                 h2 { "The model" }
                 p { (summary.rows) " readings, held at " (model.points()) " points." }
                 pre { "kernel: " (model.kernel()) "\nnoise: " (model.noise()) @for output in model.outputs() { "\nmean: " (output.mean) } }

@@ -14,5 +14,6 @@ mod reverse;
 
 pub use graph::{Trace, groups, record, take_guards};
 pub use machine::{Machine, TILE, add_into, total, with_simd};
+pub use op::Op;
 pub use program::Program;
 pub use reverse::gradient;

@@ -95,12 +95,39 @@ impl Program {
 
     /// Runs the program once, in the arithmetic of `N`.
     pub fn run<N: Number>(&self, uniform: &[N], varying: &[N]) -> Vec<N> {
+        self.run_watched(uniform, varying, |_, _| ())
+    }
+
+    /// The way that each comparison goes, and the sign under each |x|.
+    pub fn branches(&self, uniform: &[f64], varying: &[f64]) -> Vec<bool> {
+        let mut branches = Vec::new();
+        self.run_watched(uniform, varying, |op, [a, b]| match op {
+            Op::IfLess => branches.push(a < b),
+            Op::Abs => branches.push(a < 0.0),
+            _ => {}
+        });
+        branches
+    }
+
+    /// The primitives that it runs, each with whether that is for every lane.
+    pub fn work(&self) -> impl Iterator<Item = (Op, bool)> {
+        self.instructions.iter().map(|instruction| (instruction.op, instruction.result.varying))
+    }
+
+    /// `watch` sees each primitive with its first two arguments.
+    fn run_watched<N: Number>(
+        &self,
+        uniform: &[N],
+        varying: &[N],
+        mut watch: impl FnMut(Op, [N; 2]),
+    ) -> Vec<N> {
         let mut values = vec![N::of(0.0); self.registers.len()];
         self.constants.iter().for_each(|&(register, value)| values[register.index] = N::of(value));
         for (register, &value) in self.uniform.iter().zip(uniform).chain(self.varying.iter().zip(varying)) {
             values[register.index] = value;
         }
         for Instruction { op, result, arguments } in &self.instructions {
+            watch(*op, [0, 1].map(|argument| values[arguments[argument].index]));
             values[result.index] = op.apply(|argument| values[arguments[argument].index]);
         }
         self.outputs.iter().map(|output| values[output.index]).collect()

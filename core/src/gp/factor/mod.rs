@@ -14,6 +14,7 @@ pub(crate) use removal::Removal;
 pub(crate) use solve::{Solution, solve, solve_transposed};
 
 use crate::number::{Float, Lift, Working};
+use crate::vector::item;
 
 /// A diagonal tile, and the word of powers.
 const CORNER: usize = 11;
@@ -74,15 +75,18 @@ fn walk<'a, E: bytemuck::Pod>(
     );
     let tiles = tiles.as_chunks_mut::<4>().0.as_chunks_mut::<4>().0;
     for ([c0, c1, c2, c3], [o0, o1, o2, o3]) in tiles.iter_mut().zip(left.as_chunks_mut::<4>().0) {
-        visit(&mut c0[lane], o0);
-        visit(&mut c1[lane], o1);
-        visit(&mut c2[lane], o2);
-        visit(&mut c3[lane], o3);
+        visit(c0.get_mut(lane)?, o0);
+        visit(c1.get_mut(lane)?, o1);
+        visit(c2.get_mut(lane)?, o2);
+        visit(c3.get_mut(lane)?, o3);
     }
     for (start, other) in TILE_COLUMNS.iter().zip(near).take(lane) {
         visit(corner.get_mut(start + lane)?, other);
     }
-    Some((corner.get_mut(TILE_COLUMNS[lane] + lane)?, bytemuck::must_cast_slice_mut(powers).get_mut(lane)?))
+    Some((
+        corner.get_mut(item(&TILE_COLUMNS, lane) + lane)?,
+        bytemuck::must_cast_slice_mut(powers).get_mut(lane)?,
+    ))
 }
 
 /// Writes a row. `convert` makes each of its entries from one of `values`.
@@ -108,7 +112,7 @@ pub(crate) fn truncate<T: Float>(factor: &mut [T::Entry], rows: usize) {
         block.fill(Entry::ZERO);
     }
     if let Some(corner) = block.last_chunk_mut::<CORNER>() {
-        for (lane, column) in (rows % 4..4).map(|lane| (lane, TILE_COLUMNS[lane])) {
+        for (lane, column) in (rows % 4..4).map(|lane| (lane, item(&TILE_COLUMNS, lane))) {
             corner.get_mut(column + lane).into_iter().for_each(|word| *word = Entry::ZERO);
             bytemuck::must_cast_slice_mut(&mut corner[CORNER - 1..])
                 .get_mut(lane)
@@ -122,7 +126,7 @@ pub(crate) fn truncate<T: Float>(factor: &mut [T::Entry], rows: usize) {
 pub(crate) fn reciprocal_diagonal<T: Float>(factor: &[T::Entry]) -> impl Iterator<Item = T::Working> {
     (0..).map_while(|row: usize| {
         let (corner, lane) = (block(factor, row / 4)?.1, row % 4);
-        Some(corner.get(TILE_COLUMNS[lane] + lane)?.reciprocal(powers(corner)[lane].into()))
+        Some(corner.get(item(&TILE_COLUMNS, lane) + lane)?.reciprocal(item(&powers(corner), lane).into()))
     })
 }
 

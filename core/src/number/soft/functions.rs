@@ -6,8 +6,10 @@
 use super::{Soft, at_most_31};
 use crate::number::wide::high;
 use crate::number::{Number, tuned};
+use crate::vector::item;
 
 /// 1/a in Q16, for a from 1 to 2 in steps of 1/128.
+#[allow(clippy::indexing_slicing, reason = "it runs only at compile time")]
 static RECIPROCALS: [u16; 128] = {
     let (mut table, mut index) = ([0; 128], 0);
     while index < table.len() {
@@ -18,6 +20,7 @@ static RECIPROCALS: [u16; 128] = {
 };
 
 /// 1/√a in Q16, for a up to 4 in steps of 1/64. Those below 1 are left out.
+#[allow(clippy::indexing_slicing, reason = "it runs only at compile time")]
 static INVERSE_ROOTS: [u16; 192] = {
     let (mut table, mut index) = ([0; 192], 0);
     while index < table.len() {
@@ -32,7 +35,7 @@ static INVERSE_ROOTS: [u16; 192] = {
 pub fn recip(x: Soft) -> Soft {
     let (a, exponent) = x.magnitude();
     let a = a | 1 << 30;
-    let rough = i32::from(RECIPROCALS[(a >> 23) as usize % 128]);
+    let rough = i32::from(item(&RECIPROCALS, (a >> 23) as usize % 128));
     let error = i32::MIN.wrapping_sub(((a >> 15) as i32).wrapping_mul(rough));
     let close = rough + (((error >> 9) * rough) >> 22);
     let error = ((a >> 2) as i32).wrapping_mul(close).wrapping_neg();
@@ -85,13 +88,15 @@ impl Soft {
 #[inline(always)]
 pub fn exp2_neg(x: Soft) -> Soft {
     let (whole, fraction) = x.split();
-    let (step, f) = (tuned::STEPS[fraction as usize >> 25] - tuned::STEP_ROUNDING, (fraction << 6) as i32);
+    let (step, f) =
+        (item(&tuned::STEPS, fraction as usize >> 25) - tuned::STEP_ROUNDING, (fraction << 6) as i32);
     let slope = tuned::STEP_LINEAR + (((f >> 18) * tuned::STEP_QUADRATIC) >> 14);
     let mantissa = step + high(step, high(f, slope));
     Soft { mantissa, exponent: -30 - whole, slack: 2 }
 }
 
 /// The coefficients of a polynomial in `stretch` · z, in Q`bits`.
+#[allow(clippy::indexing_slicing, reason = "it runs only at compile time")]
 const fn in_format<const N: usize>(coefficients: [f64; N], stretch: f64, bits: u32) -> [i32; N] {
     let (mut words, mut unit, mut index) = ([0; N], (1u32 << bits) as f64, 0);
     while index < N {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 use kriglet_host::budget::parse_size;
-use kriglet_host::export::{self, Chip, FloatAbi, Learning, Leaving};
+use kriglet_host::export::{self, Chip, FloatAbi, Form, Learning, Leaving};
 use kriglet_host::fit::Folds;
 use kriglet_host::table::{self, DateOrder, DecimalMark};
 
@@ -14,7 +14,7 @@ use kriglet_host::table::{self, DateOrder, DecimalMark};
     name = "kriglet",
     version,
     after_help = "Example:
-  kriglet fit readings.csv -o model.json --flash 8KiB
+  kriglet fit readings.csv -o model.json
   kriglet run model.json
   kriglet export model.json --lang c -o firmware/gp"
 )]
@@ -58,6 +58,7 @@ pub enum Command {
     #[command(after_help = "Examples:
   kriglet export model.json --lang rust -o src
   kriglet export model.json --lang c -o gp --name probe --chip m0
+  kriglet export model.json --lang c -o gp --mean-only --tolerance 0.05
   kriglet export model.json --lang c -o gp --adapt --forget 0.999
   kriglet export unit.json --lang blob -o out --label SN-0042")]
     Export(Export),
@@ -138,7 +139,17 @@ pub struct Fit {
     /// The most cycles for one prediction
     #[arg(long, value_name = "N", help_heading = "Budget")]
     pub cycles: Option<u64>,
-    /// The chip that the budget is for
+    /// What the budget is spent on [default: a table for one or two inputs, and otherwise a kernel sum]
+    #[arg(
+        long,
+        value_enum,
+        default_value_t,
+        hide_default_value = true,
+        requires = "budget",
+        help_heading = "Budget"
+    )]
+    pub form: Form,
+    /// The chip that the budget, and the cost that is printed, are for
     #[arg(long, value_enum, default_value_t, help_heading = "Budget")]
     pub chip: Chip,
     /// Spend the budget on the mean alone
@@ -184,9 +195,15 @@ pub struct Target {
     /// The firmware's -mfloat-abi, on a chip with an FPU
     #[arg(long, value_enum, default_value_t)]
     float_abi: FloatAbi,
-    /// Leave out the standard deviations, and the factor that they take
+    /// Leave out the standard deviations
     #[arg(long)]
     mean_only: bool,
+    /// How the chip holds the model
+    #[arg(long, value_enum, default_value_t)]
+    form: Form,
+    /// Accept this error in the mean for a smaller table, whose std covers it; in each target's units, or one for all
+    #[arg(long, value_name = "ERROR", value_parser = positive, value_delimiter = ',')]
+    tolerance: Vec<f64>,
     /// Keep learning from a window of this many readings, which starts as the last of the training data
     #[arg(long, value_name = "N", group = "learning", help_heading = "Learning on the device")]
     window: Option<usize>,
@@ -221,6 +238,8 @@ impl Target {
             chip: self.chip,
             float_abi: self.float_abi,
             mean_only: self.mean_only,
+            form: self.form,
+            tolerance: self.tolerance,
             learning: self
                 .window
                 .map(|size| Learning::Window { size, drop: self.drop })

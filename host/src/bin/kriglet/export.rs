@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use kriglet_host::export::{self, Export, Options, TOLERANCE};
+use kriglet_host::export::{self, Export, Options};
 use kriglet_host::{Error, Model};
 
 use crate::arguments::{self, Language};
@@ -11,11 +11,12 @@ use crate::output::{self, Outcome};
 pub fn export(arguments: arguments::Export, out: &mut impl Write) -> Outcome {
     let (model, options) =
         (Model::load(&arguments.model)?, Options { name: arguments.name, ..arguments.target.options() });
-    let (files, error, size) = if let Language::Blob = arguments.lang {
-        let (file, error) = export::blob(&model, options, &arguments.label)?;
-        let size =
-            format!("{} bytes, to be placed on a multiple of {}", file.bytes.len(), kriglet::blob::ALIGNMENT);
-        (vec![file], error, size)
+    let (files, summary) = if let Language::Blob = arguments.lang {
+        let blob = export::blob(&model, options, &arguments.label)?;
+        output::note(blob.note);
+        let (bytes, alignment) = (blob.file.bytes.len(), kriglet::blob::ALIGNMENT);
+        let size = format!("{}: {bytes} bytes, to be placed on a multiple of {alignment}", blob.description);
+        (vec![blob.file], format!("{size}\n{}", blob.agreement))
     } else {
         let export = Export::new(&model, options)?;
         output::note(export.notes());
@@ -31,20 +32,14 @@ pub fn export(arguments: arguments::Export, out: &mut impl Write) -> Outcome {
                 object.and_then(|object| Ok((export.c_files(&object)?.into(), Some(object.footprint))))?
             }
         };
-        let footprint = footprint.map(|footprint| format!("; on an {}, {footprint}", export.options().chip));
-        (
-            files,
-            export.error(),
-            format!("{} points in {}{}", export.points(), export.arithmetic(), footprint.unwrap_or_default()),
-        )
+        let (chip, estimate) = (export.options().chip, export.estimate());
+        let size = footprint
+            .map_or(format!("about {} bytes of flash", estimate.flash_bytes), |size| size.to_string());
+        let cost = format!("on an {chip}: about {} cycles a prediction, {size}", estimate.cycles);
+        (files, format!("{}\n{cost}\n{}", export.describe(), export.agreement()))
     };
     for path in export::write(&arguments.output, &files)? {
         writeln!(out, "wrote {}", path.display())?;
     }
-    Ok(writeln!(
-        out,
-        "{size}\nlargest error against the host: {:.1}% of its std, where {}% is allowed",
-        100.0 * error,
-        100.0 * TOLERANCE
-    )?)
+    Ok(writeln!(out, "{summary}")?)
 }

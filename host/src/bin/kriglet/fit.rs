@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use kriglet_host::budget::Budget;
+use kriglet_host::export::{self, Export};
 use kriglet_host::expr::{Expr, rounded};
 use kriglet_host::fit::{Options, Progress, Score};
 use kriglet_host::table::{Dataset, Dialect, Selection, Table};
@@ -45,12 +46,21 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
     if rejected.is_none() {
         model.save(&arguments.output)?;
     }
+    let target =
+        export::Options { chip: arguments.chip, mean_only: arguments.mean_only, ..Default::default() };
+    let export = || Export::new(&model, target);
     let printed = if arguments.json {
         let mut result = json!(model.summary());
         result["kernel"] = model.kernel().to_string().into();
         result["noise"] = model.noise().to_string().into();
         (result["inputs"], result["outputs"]) = (json!(model.inputs()), json!(model.outputs()));
         (result["points"], result["jitter"]) = (model.points().into(), model.jitter().into());
+        result["on_chip"] = match export() {
+            Ok(export) => {
+                json!({ "chip": arguments.chip, "form": export.form(), "estimate": export.estimate() })
+            }
+            Err(reason) => json!({ "chip": arguments.chip, "error": reason.to_string() }),
+        };
         if let Some(error) = unit_error {
             result["unit"] = json!({ "largest_leave_one_out_error": error, "passed": rejected.is_none() });
         }
@@ -59,7 +69,10 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
         write!(out, "use kriglet::{{field, kernel, mean, warp}};\n\n{}", model.constructor()?)
             .map_err(Failure::from)
     } else {
+        let cost = export()
+            .map_or_else(|reason| format!("it cannot be exported, because {reason}"), |export| export.cost());
         describe(&model, unit_error, out)
+            .and_then(|()| Ok(writeln!(out, "on an {}: {cost}", arguments.chip)?))
     };
     rejected.map_or(printed, |fault| Err(Failure::BadUnit(format!("bad unit: {fault}"))))
 }
@@ -119,10 +132,14 @@ fn learn(arguments: &Fit, data: &Dataset, options: Options) -> Result<Model> {
     let options = Options { progress: Some(Arc::new(show)), ..options };
     match (arguments.flash, arguments.cycles) {
         (None, None) => Model::fit(data, &options),
-        (flash_bytes, cycles) => {
-            Budget { flash_bytes, cycles, chip: arguments.chip, mean_only: arguments.mean_only }
-                .fit(data, &options)
+        (flash_bytes, cycles) => Budget {
+            flash_bytes,
+            cycles,
+            chip: arguments.chip,
+            mean_only: arguments.mean_only,
+            form: arguments.form,
         }
+        .fit(data, &options),
     }
 }
 
@@ -218,6 +235,15 @@ fn describe(model: &Model, unit_error: Option<f64>, out: &mut impl Write) -> Out
             spent.flash_bytes,
             cycles.unwrap_or_default(),
             spent.chip
+        )?;
+    }
+    if let Some(share) =
+        summary.budget.as_ref().and_then(|spent| spent.coarsening).filter(|&share| share > 0.0)
+    {
+        writeln!(
+            out,
+            "to fit, the table's mean may be {} std from the model's, and its std is widened to cover that",
+            rounded(share, 2)
         )?;
     }
     unit_error

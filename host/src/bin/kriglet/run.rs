@@ -74,6 +74,9 @@ fn as_json(export: &Export, run: &Run) -> Value {
         "chip": export.options().chip,
         "float": export.precision().inner(),
         "arithmetic": export.arithmetic(),
+        "form": export.form(),
+        "pieces": export.pieces(),
+        "estimate": export.estimate(),
         "points": export.points(),
         "predictions": run.answers.iter().map(prediction).collect::<Value>(),
         "flash_bytes": run.footprint.flash_bytes,
@@ -108,13 +111,7 @@ fn describe(export: &Export, queries: &Rows, run: &Run, out: &mut impl Write) ->
         &[heads].into_iter().chain(run.answers.iter().enumerate().map(row)).collect::<Vec<_>>(),
     )?;
     let Run { footprint, cost, .. } = run;
-    writeln!(
-        out,
-        "\n{} points in {} on an emulated {}",
-        export.points(),
-        export.arithmetic(),
-        export.options().chip
-    )?;
+    writeln!(out, "\n{} on an emulated {}", export.describe(), export.options().chip)?;
     let code = footprint.flash_bytes.saturating_sub(export.constant_bytes());
     let code = export.options().learning.map_or(format!(", of which {code} are code"), |_| String::new());
     writeln!(out, "flash         {} bytes{code}", footprint.flash_bytes)?;

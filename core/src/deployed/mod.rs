@@ -1,0 +1,326 @@
+//! What an export is an instance of: a [form](crate::form) that takes and gives the data's own columns and units.
+//!
+//! Generated code is constants of these types, and one-line calls to them.
+
+pub mod c;
+mod unit;
+
+use core::marker::PhantomData;
+use core::ops::Deref;
+
+pub use unit::{SumReader, Unit};
+
+use crate::form::{Form, Joint, Sloped};
+use crate::number::{Float, Ranked};
+use crate::vector::{Vector, input};
+use crate::{Goal, Prediction, Result, Rule, Slopes};
+
+/// One of the inputs that a form uses. Firmware passes it as an `Io`, and the form takes it as a `T`.
+#[derive(Clone, Copy, Debug)]
+pub struct Column<Io: Ranked, T> {
+    /// Its place among the inputs that firmware passes.
+    pub index: usize,
+    /// What is taken off it, to keep its digits.
+    pub centre: T,
+    /// The [ranks](Ranked::rank) of its least and its greatest value among the readings.
+    pub range: [Io::Rank; 2],
+}
+
+/// How the answers for `N` outputs are handed over.
+pub trait Outputs<const N: usize> {
+    /// A `T` for each output.
+    type Each<T: Copy>: Copy;
+
+    /// From an array.
+    fn each<T: Copy>(listed: [T; N]) -> Self::Each<T>;
+
+    /// To an array.
+    fn listed<T: Copy>(each: Self::Each<T>) -> [T; N];
+}
+
+/// One output, whose answer stands alone.
+#[derive(Clone, Copy, Debug)]
+pub struct Single;
+
+/// Several outputs, whose answers come in an array.
+#[derive(Clone, Copy, Debug)]
+pub struct Several;
+
+impl Outputs<1> for Single {
+    type Each<T: Copy> = T;
+
+    #[inline(always)]
+    fn each<T: Copy>([only]: [T; 1]) -> T {
+        only
+    }
+
+    #[inline(always)]
+    fn listed<T: Copy>(only: T) -> [T; 1] {
+        [only]
+    }
+}
+
+impl<const N: usize> Outputs<N> for Several {
+    type Each<T: Copy> = [T; N];
+
+    #[inline(always)]
+    fn each<T: Copy>(listed: [T; N]) -> [T; N] {
+        listed
+    }
+
+    #[inline(always)]
+    fn listed<T: Copy>(each: [T; N]) -> [T; N] {
+        each
+    }
+}
+
+/// A query, and for each output the bounds that its mean, `std` and `latent_std` must lie within.
+pub type Check<Io, const INPUTS: usize, const OUTPUTS: usize> = ([Io; INPUTS], [[[Io; 2]; 3]; OUTPUTS]);
+
+/// A form of `D` inputs, behind an interface of `INPUTS` numbers of type `Io`.
+#[derive(Clone, Copy, Debug)]
+pub struct Deployed<'a, Io, O, F, const INPUTS: usize, const D: usize, const OUTPUTS: usize>
+where
+    Io: Ranked,
+    F: Form<D, OUTPUTS>,
+{
+    columns: &'a [Column<Io, F::Float>; D],
+    /// The form itself.
+    pub form: F,
+    outputs: PhantomData<O>,
+}
+
+/// A value in another float type.
+#[inline(always)]
+pub fn converted<A: Float, B: Float>(value: A) -> B {
+    B::of(value.into())
+}
+
+/// The same, unless it is too large for that type.
+#[inline(always)]
+fn narrowed<T: Float, Io: Float>(value: T) -> Result<Io> {
+    let narrow: Io = converted(value);
+    if size_of::<Io>() < size_of::<T>() { narrow.finite() } else { Ok(narrow) }
+}
+
+#[inline(always)]
+fn narrowed_prediction<T: Float, Io: Float>(wide: Prediction<T>) -> Result<Prediction<Io>> {
+    Ok(Prediction {
+        mean: narrowed(wide.mean)?,
+        std: narrowed(wide.std)?,
+        latent_std: narrowed(wide.latent_std)?,
+    })
+}
+
+#[inline(always)]
+fn try_each<A, B: Copy, const N: usize>(
+    values: [A; N],
+    blank: B,
+    f: impl Fn(A) -> Result<B>,
+) -> Result<[B; N]> {
+    let mut all = [blank; N];
+    for (slot, value) in all.iter_mut().zip(values) {
+        *slot = f(value)?;
+    }
+    Ok(all)
+}
+
+/// A row of inputs as a form takes it.
+#[inline(always)]
+pub fn centred<Io: Ranked, T: Float, const D: usize>(columns: &[Column<Io, T>; D], x: &[Io]) -> [T; D] {
+    <[T; D]>::from_fn(
+        D,
+        #[inline(always)]
+        |used| columns.get(used).map_or(T::ZERO, |own| converted::<Io, T>(input(&x, own.index)) - own.centre),
+    )
+}
+
+impl<'a, Io, O, F, const INPUTS: usize, const D: usize, const OUTPUTS: usize>
+    Deployed<'a, Io, O, F, INPUTS, D, OUTPUTS>
+where
+    Io: Ranked,
+    O: Outputs<OUTPUTS>,
+    F: Form<D, OUTPUTS>,
+{
+    /// Puts a form behind these columns.
+    #[inline(always)]
+    pub const fn new(columns: &'a [Column<Io, F::Float>; D], form: F) -> Self {
+        Self { columns, form, outputs: PhantomData }
+    }
+
+    /// Another form behind the same columns.
+    #[inline(always)]
+    pub fn with<G>(&self, form: G) -> Deployed<'a, Io, O, G, INPUTS, D, OUTPUTS>
+    where
+        G: Form<D, OUTPUTS, Float = F::Float>,
+    {
+        Deployed::new(self.columns, form)
+    }
+
+    /// The expected value at `x`.
+    #[inline(always)]
+    pub fn mean(&self, x: &[Io; INPUTS]) -> Result<O::Each<Io>> {
+        try_each(self.form.means(&centred(self.columns, x))?, Io::ZERO, narrowed).map(O::each)
+    }
+
+    /// The expected value at `x`, and both standard deviations.
+    #[inline(always)]
+    pub fn predict(&self, x: &[Io; INPUTS]) -> Result<O::Each<Prediction<Io>>> {
+        let wide = self.form.predictions(&centred(self.columns, x))?;
+        try_each(wide, Prediction::ZERO, narrowed_prediction).map(O::each)
+    }
+
+    /// The prediction at `x`, with its gradients. They are zero along an input that is ignored.
+    #[inline(always)]
+    pub fn slopes(&self, x: &[Io; INPUTS]) -> Result<O::Each<Slopes<Io, INPUTS>>>
+    where
+        F: Sloped<D, OUTPUTS>,
+    {
+        let narrow = |wide: Slopes<F::Float, D>| {
+            let mut slopes = Slopes::flat(narrowed_prediction(wide.prediction)?);
+            for (used, column) in self.columns.iter().enumerate() {
+                let along = |gradient: [F::Float; D]| narrowed(input(&gradient, used));
+                slopes.set(column.index, [along(wide.mean)?, along(wide.std)?, along(wide.latent_std)?])?;
+            }
+            Ok(slopes)
+        };
+        try_each(self.form.gradients(&centred(self.columns, x))?, Slopes::flat(Prediction::ZERO), narrow)
+            .map(O::each)
+    }
+
+    /// The place of the candidate to try next, for the sake of one output.
+    #[inline(always)]
+    pub fn choose<R: Float>(
+        &self,
+        candidates: &[[Io; INPUTS]],
+        output: usize,
+        goal: Goal,
+        rule: Rule<R>,
+    ) -> Result<usize> {
+        let rule = match rule {
+            Rule::Bound(width) => Rule::Bound(converted(width)),
+            Rule::Improvement(best) => Rule::Improvement(converted(best)),
+        };
+        rule.best(goal, output, candidates.iter().map(|x| self.form.predictions(&centred(self.columns, x))))
+    }
+
+    /// One random function's values at `inputs`, which are left in `scratch`.
+    #[inline(always)]
+    pub fn sample<'s>(
+        &self,
+        inputs: &[[Io; INPUTS]],
+        output: usize,
+        random: impl FnMut() -> u32,
+        scratch: &'s mut [F::Float],
+    ) -> Result<&'s [F::Float]>
+    where
+        F: Joint<D, OUTPUTS>,
+    {
+        self.form.random_function(output, inputs.iter().map(|x| centred(self.columns, x)), random, scratch)
+    }
+
+    /// Thompson sampling: the place of the best candidate under one [`sample`](Self::sample).
+    #[inline(always)]
+    pub fn thompson(
+        &self,
+        candidates: &[[Io; INPUTS]],
+        output: usize,
+        goal: Goal,
+        random: impl FnMut() -> u32,
+        scratch: &mut [F::Float],
+    ) -> Result<usize>
+    where
+        F: Joint<D, OUTPUTS>,
+    {
+        goal.best(self.sample(candidates, output, random, scratch)?.iter().copied().map(Ok))
+    }
+
+    /// Whether any input is beyond the range of the readings.
+    #[inline(always)]
+    pub fn is_outside(&self, x: &[Io; INPUTS]) -> bool {
+        #[inline(always)]
+        fn is_beyond<Io: Ranked, T>(column: &Column<Io, T>, x: &[Io]) -> bool {
+            let ([low, high], rank) = (column.range, input(&x, column.index).rank());
+            rank < low || high < rank
+        }
+        // For many inputs, a loop takes less flash.
+        #[inline(never)]
+        fn any_is_beyond<Io: Ranked, T>(columns: &[Column<Io, T>], x: &[Io]) -> bool {
+            core::hint::black_box(columns).iter().any(|column| is_beyond(column, x))
+        }
+        match &self.columns[..] {
+            [only] => is_beyond(only, x),
+            [first, second] => is_beyond(first, x) || is_beyond(second, x),
+            columns => any_is_beyond(columns, x),
+        }
+    }
+
+    /// Whether the means, and with `DEVIATIONS` the standard deviations too, are as the host found them.
+    #[inline(always)]
+    pub fn passes<const DEVIATIONS: bool>(&self, checks: &[Check<Io, INPUTS, OUTPUTS>]) -> bool {
+        let is_within =
+            |(value, [low, high]): (Io, &[Io; 2])| (low.rank()..=high.rank()).contains(&value.rank());
+        // The compiler must not work the answers out for itself.
+        core::hint::black_box(checks).iter().all(|(x, bounds)| match DEVIATIONS {
+            true => self.predict(x).is_ok_and(|answers| {
+                O::listed::<Prediction<Io>>(answers).iter().zip(bounds).all(|(answer, bounds)| {
+                    [answer.mean, answer.std, answer.latent_std].into_iter().zip(bounds).all(is_within)
+                })
+            }),
+            false => self.mean(x).is_ok_and(|means| {
+                O::listed::<Io>(means).into_iter().zip(bounds.iter().map(|[mean, ..]| mean)).all(is_within)
+            }),
+        })
+    }
+}
+
+/// A table, with the kernel sum behind it for random functions. The sum takes flash only if they are asked for.
+#[derive(Clone, Copy, Debug)]
+pub struct Backed<T, S> {
+    /// What answers everything else.
+    pub table: T,
+    /// The same model as a kernel sum.
+    pub sum: S,
+}
+
+impl<T, S> Deref for Backed<T, S> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        &self.table
+    }
+}
+
+impl<T, Io, O, F, const INPUTS: usize, const D: usize, const OUTPUTS: usize>
+    Backed<T, Deployed<'_, Io, O, F, INPUTS, D, OUTPUTS>>
+where
+    Io: Ranked,
+    O: Outputs<OUTPUTS>,
+    F: Joint<D, OUTPUTS>,
+{
+    /// The sum's [`Deployed::sample`].
+    #[inline(always)]
+    pub fn sample<'s>(
+        &self,
+        inputs: &[[Io; INPUTS]],
+        output: usize,
+        random: impl FnMut() -> u32,
+        scratch: &'s mut [F::Float],
+    ) -> Result<&'s [F::Float]> {
+        self.sum.sample(inputs, output, random, scratch)
+    }
+
+    /// The sum's [`Deployed::thompson`].
+    #[inline(always)]
+    pub fn thompson(
+        &self,
+        candidates: &[[Io; INPUTS]],
+        output: usize,
+        goal: Goal,
+        random: impl FnMut() -> u32,
+        scratch: &mut [F::Float],
+    ) -> Result<usize> {
+        self.sum.thompson(candidates, output, goal, random, scratch)
+    }
+}

@@ -1,0 +1,114 @@
+//! One unit's calibration, in firmware whose golden model is a table.
+
+use super::{Deployed, Outputs};
+use crate::blob::{Blob, Version};
+use crate::form::Form;
+use crate::form::table::{Arithmetic, Pieces, Shape, Table};
+use crate::number::{Number, Ranked};
+use crate::{Prediction, Result};
+
+/// Answers from a blob that holds a kernel sum. As pointers, they take flash only in firmware that names them.
+#[derive(Debug)]
+pub struct SumReader<X, M, P> {
+    /// What such a blob must carry.
+    pub fingerprint: u32,
+    /// Checks the sizes in a blob.
+    pub check: fn(Blob<'_>) -> Result,
+    /// Its means.
+    pub mean: fn(Blob<'_>, &X) -> Result<M>,
+    /// Its predictions.
+    pub predict: fn(Blob<'_>, &X) -> Result<P>,
+}
+
+/// A blob that has passed its checks. `T` is the pieces of a table, and `R` a [`SumReader`].
+#[derive(Debug)]
+pub struct Unit<'a, T, R> {
+    blob: Blob<'a>,
+    form: core::result::Result<T, &'a R>,
+}
+
+/// A unit's table. Its words come from outside the firmware, so its answers are checked.
+struct Foreign<T>(T);
+
+impl<T: Form<D, OUTPUTS>, const D: usize, const OUTPUTS: usize> Form<D, OUTPUTS> for Foreign<T> {
+    type Float = T::Float;
+
+    #[inline(always)]
+    fn means(&self, x: &[T::Float; D]) -> Result<[T::Float; OUTPUTS]> {
+        let means = self.0.means(x)?;
+        means.iter().try_for_each(|mean| mean.finite().map(drop)).map(|()| means)
+    }
+
+    #[inline(always)]
+    fn predictions(&self, x: &[T::Float; D]) -> Result<[Prediction<T::Float>; OUTPUTS]> {
+        let answers = self.0.predictions(x)?;
+        let check = |answer: &Prediction<T::Float>| {
+            answer.mean.finite().and(answer.std.finite()).and(answer.latent_std.finite()).map(drop)
+        };
+        answers.iter().try_for_each(check).map(|()| answers)
+    }
+}
+
+type Golden<'a, Io, O, A, S, const INPUTS: usize, const D: usize, const OUTPUTS: usize> =
+    Deployed<'a, Io, O, Table<'a, A, S, D, OUTPUTS>, INPUTS, D, OUTPUTS>;
+
+impl<'a, Io, A, M, P, const INPUTS: usize, const D: usize, const OUTPUTS: usize>
+    Unit<'a, Pieces<'a, A, D, OUTPUTS>, SumReader<[Io; INPUTS], M, P>>
+where
+    Io: Ranked,
+    A: Arithmetic,
+{
+    /// Checks a blob, which is a table of the shape `S` with this `fingerprint`, or else one that `sums` reads.
+    #[inline(always)]
+    pub fn open<S: Shape<D>>(
+        bytes: &'a [u8],
+        fingerprint: u32,
+        sums: Option<&'a SumReader<[Io; INPUTS], M, P>>,
+    ) -> Result<Self> {
+        let blob = Blob::open(bytes)?;
+        let form = match sums.filter(|sums| blob.require(Version::Sum, sums.fingerprint).is_ok()) {
+            Some(sums) => (sums.check)(blob).map(|()| Err(sums))?,
+            None => Ok(Pieces::read::<S>(blob.require(Version::Table, fingerprint)?.body)?),
+        };
+        Ok(Self { blob, form })
+    }
+
+    /// The label, such as a serial number.
+    pub fn label(&self) -> &'a [u8] {
+        self.blob.label()
+    }
+
+    /// This unit's expected value at `x`.
+    #[inline(always)]
+    pub fn mean<O, S>(
+        &self,
+        golden: &Golden<'_, Io, O, A, S, INPUTS, D, OUTPUTS>,
+        x: &[Io; INPUTS],
+    ) -> Result<M>
+    where
+        O: Outputs<OUTPUTS, Each<Io> = M>,
+        S: Shape<D>,
+    {
+        match &self.form {
+            Ok(pieces) => golden.with(Foreign(Table { pieces, ..golden.form })).mean(x),
+            Err(sums) => (sums.mean)(self.blob, x),
+        }
+    }
+
+    /// This unit's expected value at `x`, and both standard deviations.
+    #[inline(always)]
+    pub fn predict<O, S>(
+        &self,
+        golden: &Golden<'_, Io, O, A, S, INPUTS, D, OUTPUTS>,
+        x: &[Io; INPUTS],
+    ) -> Result<P>
+    where
+        O: Outputs<OUTPUTS, Each<Prediction<Io>> = P>,
+        S: Shape<D>,
+    {
+        match &self.form {
+            Ok(pieces) => golden.with(Foreign(Table { pieces, ..golden.form })).predict(x),
+            Err(sums) => (sums.predict)(self.blob, x),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What every generated file says of a model's inputs and outputs, with the user's names made safe for code.
+
+use super::GENERATED;
+use crate::export::{Export, Footprint};
+use crate::expr::exact;
+
+/// Text that cannot end a comment, continue it onto the next line, or reorder it, in Rust or in C.
+pub fn inert(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\\' | '*' | '?' => format!("\\x{:02x}", c as u32),
+        '"' | '\'' => c.to_string(),
+        _ => c.escape_debug().to_string(),
+    };
+    text.chars().map(escape).collect()
+}
+
+/// A different upper-case identifier for each name.
+pub fn identifiers<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut taken: Vec<String> = Vec::new();
+    for (index, name) in names.enumerate() {
+        let words: Vec<&str> =
+            name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let mut identifier =
+            if words.is_empty() { format!("X{index}") } else { words.join("_").to_uppercase() };
+        while taken.contains(&identifier) {
+            identifier = format!("{identifier}_{index}");
+        }
+        taken.push(identifier);
+    }
+    taken
+}
+
+/// What the top of a generated file tells its reader.
+pub fn preface(export: &Export, footprint: Option<&Footprint>) -> Vec<String> {
+    let (model, mut lines) =
+        (export.model(), vec![format!("{GENERATED} Export the model again to change it."), String::new()]);
+    lines.push("Inputs, in order and in the data's units:".into());
+    for (index, (input, origin)) in model.inputs().iter().zip(export.origins()).enumerate() {
+        let usage = match () {
+            () if input.ignored => "ignored".into(),
+            () if *origin != 0.0 => format!(
+                "trained from {} to {}; pass it less {}",
+                exact(input.low),
+                exact(input.high),
+                exact(*origin)
+            ),
+            () => format!("trained from {} to {}", exact(input.low), exact(input.high)),
+        };
+        lines.push(format!("  {index}  \"{}\": {usage}", inert(&input.name)));
+    }
+    lines.push("Outputs:".into());
+    lines.extend(
+        model
+            .outputs()
+            .iter()
+            .enumerate()
+            .map(|(index, output)| format!("  {index}  \"{}\"", inert(&output.name))),
+    );
+    lines.extend([
+        String::new(),
+        format!("It is {}.", export.describe()),
+        format!("The {}.", export.agreement()),
+    ]);
+    lines.extend(footprint.map(|footprint| format!("On an {}: {footprint}.", export.options.chip)));
+    lines.extend(export.notes().iter().map(|note| format!("Note: {}.", inert(note))));
+    lines
+}

@@ -1,0 +1,126 @@
+//! Writes a kernel sum's numbers as Rust, with any state that keeps learning.
+
+use kriglet::number::Float;
+
+use super::blob;
+use super::rust::{columns, lines};
+use super::template::render;
+use crate::catalogue::{Code, Style, literal};
+use crate::export::form::sum::{Arrays, Sum, with_float};
+use crate::export::{Export, Learning};
+use crate::gp::Batch;
+
+pub fn constants(export: &Export, sum: &Sum) -> String {
+    with_float!(sum, T => {
+        let state = export.options.learning.map(|learning| state::<T>(export, sum, learning) + "\n");
+        state.unwrap_or_default() + &trained::<T>(export, sum)
+    })
+}
+
+fn joined(values: &[impl std::fmt::Debug]) -> String {
+    values.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(", ")
+}
+
+/// The statics of a sum's points and its factor, and its weights.
+fn basis<T: Float>(sum: &Sum, prefix: &str) -> (String, Vec<[T; 2]>) {
+    let Arrays { points, weights, factor } = sum.arrays::<T>().expect("a sum that agrees has its arrays");
+    let mut listed = lines(points.chunks(sum.prior.width.max(1)).map(joined));
+    let mut formats = String::new();
+    if sum.is_fixed {
+        let (groups, exponents) = sum.formats(&points);
+        listed = format!("FORMATS.points({listed})");
+        formats = format!(
+            "const FORMATS: Formats = Formats {{ groups: &{groups:?}, exponents: {exponents:?} }};
+/// Says that the points are stored as integers.
+pub struct Integers;
+impl kriglet::parts::Layout for Integers {{
+    #[inline(always)]
+    fn formats(&self) -> Formats<'_> {{
+        FORMATS
+    }}
+}}
+"
+        );
+    }
+    let statics = format!(
+        "{formats}// Two points to a line, with what the kernel keeps about them.
+static {prefix}POINTS: [[{float}; 2]; {}] = {listed};
+// The Cholesky factor, packed as `kriglet::factor` describes.
+static {prefix}FACTOR: [{}; {}] = {};",
+        points.len(),
+        std::any::type_name::<T::Entry>(),
+        factor.len(),
+        lines(factor.chunks(8).map(joined)),
+        float = sum.format.precision.inner(),
+    );
+    (statics, weights)
+}
+
+/// The model as it was trained.
+fn trained<T: Float>(export: &Export, sum: &Sum) -> String {
+    let (code, (basis, weights)) = (&sum.prior.code, basis::<T>(sum, ""));
+    let stored = if sum.is_fixed { "Integers" } else { "()" };
+    let weights = lines(weights.chunks(sum.prior.outputs).map(|pairs| format!("[{}]", joined(pairs))));
+    let weights = if sum.is_fixed { format!("FORMATS.weights({weights})") } else { weights };
+    let output = |(mean, (_, scale)): (&Code, &(_, f64))| {
+        let mean = mean.render::<T>(Style::Constant).replace('\n', "\n    ");
+        format!("Output {{ mean: {mean}, scale: {} }}", literal::<T>(*scale))
+    };
+    let values = [
+        ("kernel_type", code.kernel.render_type::<T>()),
+        ("noise_type", code.noise.render_type::<T>()),
+        ("mean_type", code.means[0].render_type::<T>()),
+        ("kernel", code.kernel.render::<T>(Style::Constant)),
+        ("noise", code.noise.render::<T>(Style::Constant)),
+        ("means", lines(code.means.iter().zip(&sum.spec.outputs).map(output))),
+        ("columns", columns(export, sum.format.precision.inner(), sum.centres())),
+        ("stored", stored.into()),
+        ("points", sum.points().to_string()),
+        ("pairs", kriglet::factor::pairs(sum.points()).to_string()),
+        ("weight_pairs", sum.points().div_ceil(2).to_string()),
+        ("weights", weights),
+        ("basis", basis),
+    ];
+    render(export, include_str!("templates/sum.rs.in"), &values)
+}
+
+/// The state that keeps learning, and what it starts from.
+fn state<T: Float>(export: &Export, sum: &Sum, learning: Learning) -> String {
+    let mut values = vec![
+        ("state_fingerprint", format!("{:#010x}", blob::state_fingerprint(export.model(), sum))),
+        ("state_pairs", kriglet::factor::pairs(export.state_points()).to_string()),
+    ];
+    match (learning, &sum.adapted) {
+        (Learning::Window { drop, .. }, _) => {
+            let readings = export.model.readings();
+            let Batch { y, noise, .. } =
+                Batch::new(&readings, &sum.prior.frame).expect("they are the model's own");
+            let reading = |row: usize| {
+                let x: Vec<f64> = readings.inputs().columns().iter().map(|column| column[row]).collect();
+                let y: Vec<T> = y.row(row).iter().map(|&y| T::of(sum.format.precision.carried(y))).collect();
+                format!("{:?}", (sum.input::<T>(&x).0, y, noise.as_ref().map(|noise| T::of(noise[row]))))
+            };
+            let shift: Vec<String> =
+                sum.centres().map(|(column, _)| format!("by[{column}].into()")).collect();
+            values.extend([
+                ("width", sum.prior.width.to_string()),
+                ("when_full", format!("{:?}", drop.when_full())),
+                ("shift", format!("[{}]", shift.join(", "))),
+                ("start_count", y.nrows().to_string()),
+                ("start", lines((0..y.nrows()).map(reading))),
+            ]);
+        }
+        (Learning::Adapt { forgetting }, adapted) => {
+            let adapted = adapted.as_ref().expect("a sum that adapts has been rehearsed");
+            let start = adapted.state(0..sum.prior.outputs).expect("the rehearsal started from it");
+            let start: Vec<T> = start.into_iter().map(T::of).collect();
+            values.extend([
+                ("forgetting", literal::<T>(forgetting)),
+                ("start_count", start.len().to_string()),
+                ("start", lines(start.chunks(8).map(joined))),
+                ("inducing", basis::<T>(&sum.inducing(adapted), "INDUCING_").0),
+            ]);
+        }
+    }
+    render(export, include_str!("templates/state.rs.in"), &values)
+}

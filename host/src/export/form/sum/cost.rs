@@ -1,0 +1,42 @@
+//! What a kernel sum takes of a chip, from the primitives in its formulas. The weights are fitted to `kriglet run`.
+
+use super::Sum;
+use crate::export::form::{ChipForm, Estimate};
+use crate::export::{Arithmetic, Chip};
+use crate::trace::Op;
+
+/// A primitive's work, in multiplications.
+fn work(op: &Op) -> f64 {
+    match op {
+        Op::Neg | Op::Abs => 0.3,
+        Op::Add | Op::Sub | Op::Mul => 1.0,
+        Op::MulAdd | Op::MulMul | Op::IfLess | Op::Squarable => 2.0,
+        Op::SquaredDifferenceAdd => 3.0,
+        Op::Div | Op::Recip | Op::Sqrt => 8.0,
+        Op::Exp2 | Op::Exp2Neg => 15.0,
+        Op::Log2 | Op::SinTurns | Op::CosTurns | Op::Arcsine => 25.0,
+        Op::Erfc => 60.0,
+    }
+}
+
+pub fn estimate(sum: &Sum, chip: Chip) -> Estimate {
+    // The cycles of a multiplication and of an entry of the factor, the bytes of the fixed code, and those of a primitive.
+    let [multiplication, entry, code, primitive] = match (sum.format.arithmetic(), chip) {
+        (Arithmetic::F32, _) => [2.0, 3.0, 1900.0, 24.0],
+        (Arithmetic::Integers, Chip::M0) => [16.0, 25.0, 4800.0, 60.0],
+        (Arithmetic::Integers, _) => [8.0, 11.0, 3800.0, 45.0],
+        (Arithmetic::F64, Chip::M7) => [6.0, 6.0, 3000.0, 24.0],
+        (Arithmetic::F64, Chip::M0) => [330.0, 420.0, 7000.0, 40.0],
+        (Arithmetic::F64, _) => [170.0, 210.0, 6000.0, 40.0],
+    };
+    let ([once, for_each], points) = (sum.prior.work(), sum.points() as f64);
+    let [query, pair] = [&once, &for_each].map(|ops| ops.iter().map(work).sum::<f64>());
+    let solve = if sum.format.mean_only { 0.0 } else { entry * points * (points + 12.0) / 2.0 };
+    let code = code * if sum.format.mean_only { 0.5 } else { 1.0 }
+        + primitive * (once.len() + for_each.len()) as f64;
+    Estimate {
+        flash_bytes: sum.constant_bytes() + code as usize,
+        cycles: (multiplication * (50.0 + query + points * (pair + 2.0 * sum.prior.outputs as f64)) + solve)
+            as u64,
+    }
+}

@@ -1,0 +1,203 @@
+//! The kernel sum: a posterior as a chip stores it, and the chip's answers replayed on the host.
+
+mod cost;
+mod learning;
+mod no_fpu;
+mod remedy;
+
+use kriglet::blob::SumSizes;
+use kriglet::evidence::Weights;
+use kriglet::factor::{self, Entry};
+use kriglet::number::Float;
+use kriglet::parts::{Formats, GROUPS};
+use kriglet::{Output, Posterior, Prediction};
+
+pub use learning::{Learning, Leaving};
+pub use no_fpu::NoFpu;
+pub use remedy::{Remedy, mean_planes, take_trend_out, with_calmer_weights};
+
+use super::{ChipForm, Estimate, Replayed};
+use crate::Result;
+use crate::catalogue::List;
+use crate::export::Chip;
+use crate::export::format::Format;
+use crate::gp::{Inducing, Information, Prior, Replay, ReplayedPrior, Spec};
+use crate::limits::EXACT_POINTS;
+
+/// Evaluates `$body` with `$float` as the type that a sum is stored in.
+macro_rules! with_float {
+    ($sum:expr, $float:ident => $body:expr) => {
+        match $sum.format.arithmetic() {
+            $crate::export::Arithmetic::F32 => {
+                type $float = f32;
+                $body
+            }
+            $crate::export::Arithmetic::Integers => {
+                type $float = $crate::export::form::sum::NoFpu;
+                $body
+            }
+            $crate::export::Arithmetic::F64 => {
+                type $float = f64;
+                $body
+            }
+        }
+    };
+}
+pub(in crate::export) use with_float;
+
+#[derive(Clone)]
+pub struct Sum {
+    pub spec: Spec,
+    pub prior: Prior,
+    pub basis: Inducing,
+    /// How those came from the model's own.
+    pub remedy: Remedy,
+    pub format: Format,
+    /// Whether the points are stored as integers.
+    pub is_fixed: bool,
+    /// What a model that adapts starts from.
+    pub adapted: Option<Information>,
+}
+
+/// The arrays of [`kriglet::Posterior`].
+pub struct Arrays<T: Float> {
+    pub points: Vec<[T; 2]>,
+    /// For each pair of points, each output in turn.
+    pub weights: Vec<[T; 2]>,
+    pub factor: Vec<T::Entry>,
+}
+
+pub fn widened<T: Float>(Prediction { mean, std, latent_std }: Prediction<T>) -> Prediction<f64> {
+    Prediction { mean: mean.into(), std: std.into(), latent_std: latent_std.into() }
+}
+
+impl ChipForm for Sum {
+    fn format(&self) -> &Format {
+        &self.format
+    }
+
+    fn describe(&self) -> String {
+        format!("a kernel sum of {} points in {}", self.points(), self.format.arithmetic())
+    }
+
+    fn constant_bytes(&self) -> usize {
+        self.bytes_for(self.points())
+    }
+
+    fn estimate(&self, chip: Chip) -> Estimate {
+        cost::estimate(self, chip)
+    }
+
+    fn replay(&self) -> Result<Box<Replayed<'_>>> {
+        with_float!(self, T => self.replay_in::<T>())
+    }
+}
+
+impl Sum {
+    pub fn points(&self) -> usize {
+        self.basis.x.nrows()
+    }
+
+    /// The size of the arrays, if there were so many points.
+    pub fn bytes_for(&self, points: usize) -> usize {
+        let sizes = SumSizes::new(points, self.prior.width, self.prior.outputs, !self.format.mean_only);
+        sizes.numbers() * self.format.precision.word_bytes()
+    }
+
+    /// The points come from the chip's own arithmetic, so that a query at one of them is at distance zero.
+    pub fn arrays<T: Float>(&self) -> kriglet::Result<Arrays<T>> {
+        let Inducing { x, weights, factor } = &self.basis;
+        let chip = Posterior::<_, (), 0>::from_parts(self.replayed::<T>(0), 0, &[], &[], ());
+        let point = |row: usize| chip.point(&x.row(row).iter().map(|&x| T::of(x)).collect::<Vec<_>>());
+        let points: Vec<Vec<T>> = (0..x.nrows()).map(point).collect::<Result<_, _>>()?;
+        let blocks = factor::blocks(x.nrows());
+        let in_pairs = |columns: usize, value: &dyn Fn(usize, usize) -> T| -> Vec<[T; 2]> {
+            let pair = |index: usize| [0, 1].map(|lane| value(2 * (index / columns) + lane, index % columns));
+            (0..x.nrows().div_ceil(2) * columns).map(pair).collect()
+        };
+        let mut packed = vec![Entry::ZERO; if self.format.mean_only { 0 } else { factor::len(blocks) }];
+        let mut scratch = vec![Entry::ZERO; 4 * blocks];
+        for row in (0..x.nrows()).filter(|_| !self.format.mean_only) {
+            let entries: Vec<f64> = factor.row(row).iter().take(row + 1).copied().collect();
+            factor::pack_row::<T>(&mut packed, &entries, &mut scratch);
+        }
+        let points = in_pairs(self.prior.width, &|row, feature| points[row.min(points.len() - 1)][feature]);
+        let weights = in_pairs(self.prior.outputs, &|row, output| {
+            if row < x.nrows() { T::of(weights[(row, output)]) } else { T::ZERO }
+        });
+        points.iter().chain(&weights).flatten().try_for_each(|value| value.finite().map(drop))?;
+        Ok(Arrays { points, weights, factor: packed })
+    }
+
+    /// The groups and the exponents of [`Formats`]: each the finest that holds all of its group's `points`.
+    pub fn formats<T: Float>(&self, points: &[[T; 2]]) -> (Vec<u8>, [i32; GROUPS]) {
+        let group = |group: &Option<usize>| {
+            group.filter(|&group| group < GROUPS).map_or(u8::MAX, |group| group as u8)
+        };
+        let groups: Vec<u8> = self.prior.groups.iter().filter(|_| self.is_fixed).map(group).collect();
+        let exponents = std::array::from_fn(|wanted| {
+            let own =
+                points.iter().zip(groups.iter().cycle()).filter(|&(_, &group)| usize::from(group) == wanted);
+            own.flat_map(|(pair, _)| pair)
+                .map(|&value| Formats::exponent_for(value.into() as f32))
+                .max()
+                .unwrap_or(0)
+        });
+        (groups, exponents)
+    }
+
+    /// What the export itself takes off each input that it uses, with that input's column.
+    pub fn centres(&self) -> impl Iterator<Item = (usize, f64)> {
+        self.prior.frame.used.iter().map(|&(column, origin)| (column, origin - self.format.origins[column]))
+    }
+
+    /// A row of inputs in the data's units, as the kernel gets it on the chip.
+    pub fn input<T: Float>(&self, row: &[f64]) -> List<T> {
+        List(
+            self.centres()
+                .map(|(column, centre)| T::of(self.format.passed(row, column)) - T::of(centre))
+                .collect(),
+        )
+    }
+
+    /// The prior of one output, for the core's own code to run on.
+    pub fn replayed<T: Float>(&self, output: usize) -> ReplayedPrior<'_, T> {
+        ReplayedPrior([Output {
+            mean: Replay::of_output(&self.prior, output),
+            scale: T::of(self.spec.outputs[output].1),
+        }])
+    }
+
+    fn replay_in<T: Float>(&self) -> Result<Box<Replayed<'_>>> {
+        // A unit on top of a golden model has the points of both.
+        const PAIRS: usize = factor::pairs(2 * EXACT_POINTS.most);
+        let Arrays { mut points, mut weights, factor } = self.arrays::<T>()?;
+        let (groups, exponents) = self.formats(&points);
+        for (pairs, are_points) in [(&mut points, true), (&mut weights, false)] {
+            Formats { groups: &groups, exponents }.encode(bytemuck::cast_slice_mut(pairs), are_points);
+        }
+        let of_output = |output: usize| {
+            weights.iter().skip(output).step_by(self.prior.outputs).map(|&pair| [pair]).collect()
+        };
+        let weights: Vec<Vec<[[T; 2]; 1]>> = (0..self.prior.outputs).map(of_output).collect();
+        Ok(Box::new(move |row| {
+            let x = self.input::<T>(row);
+            let answer = |(output, weights): (usize, &Vec<[[T; 2]; 1]>)| {
+                let (prior, weights) =
+                    (self.replayed(output), Weights::new(weights, Formats { groups: &groups, exponents }));
+                let posterior = Posterior::<_, _, PAIRS>::from_parts(
+                    prior,
+                    self.basis.x.nrows(),
+                    &points,
+                    &factor,
+                    weights,
+                );
+                Ok(widened(match self.format.mean_only {
+                    true => Prediction { mean: posterior.mean(&x)?, std: T::ZERO, latent_std: T::ZERO },
+                    false => posterior.predict(&x)?,
+                }))
+            };
+            weights.iter().enumerate().map(answer).collect()
+        }))
+    }
+}

@@ -1,0 +1,340 @@
+//! Places the knots and fits the coefficients.
+//!
+//! Each input gets its knots from fits along it alone, on every line of the lattice. Stretches that miss are halved
+//! until none does, and the knots are then spread so that all miss by about the same, which takes far fewer.
+
+use super::corners::corners;
+use super::lattice::{Goal, Lattice, Layer};
+use super::source::{Source, sorted, thinned};
+use super::spline::{Grid, Knot, Spline, Weighted, indices, stretch_of};
+use crate::spread::grid;
+use crate::{Error, Result};
+
+/// How thorough to be, which depends on the number of inputs.
+pub struct Plan {
+    /// The repeats of an ordinary knot. A curve's pieces have their own coefficients, so a second costs it nothing.
+    repeats: usize,
+    /// The fewest gaps of the lattice in each stretch.
+    density: f64,
+    /// The readings' values that the lattice starts with, along each input.
+    seeds: usize,
+    /// What a fit along one input may miss by, as a share of what the whole may.
+    line_share: f64,
+    /// The places in each stretch, along each input, that the finished table is checked at.
+    pub checks: usize,
+    /// The share of the tolerance that may be used there. The rest is for the places in between.
+    pub limit: f64,
+    most_places: usize,
+}
+
+impl Plan {
+    pub const fn new(inputs: usize) -> Self {
+        match inputs {
+            1 => Self {
+                repeats: 2,
+                density: 8.0,
+                seeds: 3_000,
+                line_share: 1.15,
+                checks: 64,
+                limit: 0.96,
+                most_places: 200_000,
+            },
+            2 => Self {
+                repeats: 1,
+                density: 4.0,
+                seeds: 24,
+                line_share: 1.0,
+                checks: 8,
+                limit: 0.92,
+                most_places: 600_000,
+            },
+            _ => Self {
+                repeats: 1,
+                density: 3.0,
+                seeds: 5,
+                line_share: 0.8,
+                checks: 4,
+                limit: 0.85,
+                most_places: 400_000,
+            },
+        }
+    }
+}
+
+/// What rounding a level to its 16 bits and raising 2 to it takes of the tolerance.
+const LEVEL_ROUNDING: f64 = 0.13;
+/// Enough to halve a stretch down to the last bit of a double.
+const MOST_ROUNDS: usize = 120;
+const SPREADINGS: usize = 24;
+
+pub struct Fitter<'a> {
+    source: &'a Source<'a>,
+    pub plan: Plan,
+    pub lattice: Lattice,
+    pub knots: Vec<Vec<Knot>>,
+    /// The share of its bounds that a mean may use. The rest is for rounding.
+    pub mean_share: f64,
+    /// Whether so many pieces along each input are worth going on with.
+    has_room: &'a (dyn Fn(&[usize]) -> bool + Sync),
+}
+
+impl<'a> Fitter<'a> {
+    pub fn new(source: &'a Source, has_room: &'a (dyn Fn(&[usize]) -> bool + Sync)) -> Result<Self> {
+        let (plan, inputs) = (Plan::new(source.inputs()), 0..source.inputs());
+        let corners = inputs.clone().map(|input| match source.reach[input].is_binary {
+            true => Ok(vec![]),
+            false => corners(source, input),
+        });
+        let corners: Vec<Vec<Knot>> = corners.collect::<Result<_>>()?;
+        let mut lattice = Lattice::new(source, &corners, plan.limit - LEVEL_ROUNDING, plan.most_places);
+        let first_knots = |(corners, reach): (&Vec<Knot>, &kriglet::form::table::Reach<f64>)| {
+            let [low, high] = reach.ends.map(|at| Knot { at, repeats: 1, is_fixed: true });
+            let carried = |corner: &Knot| Knot { at: source.format.precision.carried(corner.at), ..*corner };
+            [low].into_iter().chain(corners.iter().map(carried)).chain([high]).collect()
+        };
+        let knots: Vec<Vec<Knot>> = corners.iter().zip(&source.reach).map(first_knots).collect();
+        let seeds = |input: usize| {
+            let ([low, high], settings) =
+                (source.reach[input].ends, thinned(&source.settings[input], plan.seeds));
+            if source.reach[input].is_binary {
+                return vec![low, high];
+            }
+            // The error bars swell between readings, and a step has two sides.
+            let between = settings.windows(2).map(|pair| pair[0].midpoint(pair[1]));
+            let corners = knots[input]
+                .iter()
+                .flat_map(|knot| [knot.at, if knot.repeats == 4 { knot.at.next_down() } else { knot.at }]);
+            let all = between.chain(settings.iter().copied()).chain(corners).chain(grid(
+                low,
+                high,
+                plan.seeds.min(200) + 1,
+            ));
+            sorted(all.filter(|x| (low..=high).contains(x)))
+        };
+        lattice.add(source, &inputs.map(seeds).collect::<Vec<_>>())?;
+        Ok(Self { source, mean_share: plan.limit - 0.05, plan, lattice, knots, has_room })
+    }
+
+    /// By how many times a layer's value misses.
+    fn miss(&self, layer: &Layer, goal: &Goal, value: f64) -> f64 {
+        goal.miss(value) / if layer.degree == 3 { self.mean_share } else { 1.0 }
+    }
+
+    /// At each point of the lattice, how many times too wide its stretch along one input is, with these knots.
+    fn loads(&self, input: usize, knots: &[Knot]) -> Grid<f64> {
+        let (spline, shape) = (Spline::new(knots), self.lattice.shape());
+        let mut loads = Grid { values: vec![0.0f64; shape.iter().product()], shape };
+        for degree in [3, 2] {
+            let (basis, mut worst) =
+                (spline.basis(degree, &self.lattice.axes[input]), vec![0.0f64; loads.values.len()]);
+            for layer in self.lattice.layers.iter().filter(|layer| layer.degree == degree) {
+                let misses = layer.goals.along(input, |goals| {
+                    let fitted =
+                        basis.fit(&goals.iter().map(|goal| (goal.value, goal.weight())).collect::<Vec<_>>());
+                    let values = basis.values(&fitted.iter().map(|fitted| fitted.0).collect::<Vec<_>>());
+                    goals.iter().zip(values).map(|(goal, value)| self.miss(layer, goal, value)).collect()
+                });
+                worst.iter_mut().zip(misses.values).for_each(|(worst, miss)| *worst = worst.max(miss));
+            }
+            // An error falls as this power of a stretch's width.
+            let root = |miss: f64| if degree == 3 { miss.sqrt().sqrt() } else { miss.cbrt() };
+            for (load, miss) in loads.values.iter_mut().zip(worst) {
+                *load = load.max(root(miss / self.plan.line_share));
+            }
+        }
+        loads
+    }
+
+    /// The greatest load in each stretch.
+    fn stretch_loads(&mut self, input: usize, knots: &[Knot]) -> Result<Vec<f64>> {
+        self.lattice.resolve(self.source, input, knots, self.plan.density)?;
+        let (loads, mut worst) = (self.loads(input, knots), vec![0.0f64; knots.len() - 1]);
+        let stride: usize = loads.shape[input + 1..].iter().product();
+        for (run, &x) in loads.values.chunks(stride).zip(self.lattice.axes[input].iter().cycle()) {
+            let worst = &mut worst[stretch_of(knots, x)];
+            *worst = run.iter().fold(*worst, |worst, &load| worst.max(load));
+        }
+        Ok(worst)
+    }
+
+    fn free_knot(&self, at: f64) -> Knot {
+        Knot { at: self.source.format.precision.carried(at), repeats: self.plan.repeats, is_fixed: false }
+    }
+
+    /// The knots with these stretches halved.
+    fn halved(
+        &self,
+        input: usize,
+        knots: &[Knot],
+        stretches: impl Iterator<Item = usize>,
+    ) -> Result<Vec<Knot>> {
+        let middles =
+            stretches.map(|stretch| self.free_knot(knots[stretch].at.midpoint(knots[stretch + 1].at)));
+        let more = in_order(knots.iter().copied().chain(middles));
+        let count =
+            |(other, own): (usize, &Vec<Knot>)| if other == input { more.len() } else { own.len() } - 1;
+        match () {
+            () if more.len() == knots.len() => Err(Error::Rounding(self.source.format.arithmetic())),
+            // Spreading them may save half along each input.
+            () if !(self.has_room)(
+                &self.knots.iter().enumerate().map(count).map(|count| count.div_ceil(2)).collect::<Vec<_>>(),
+            ) =>
+            {
+                Err(Error::Export("a table would be too large".into()))
+            }
+            () => Ok(more),
+        }
+    }
+
+    /// One round of halving, unless no stretch misses. A bad stretch spoils its neighbours, so they wait for it.
+    fn refined(&mut self, input: usize, knots: &[Knot]) -> Result<Option<Vec<Knot>>> {
+        let loads = self.stretch_loads(input, knots)?;
+        let nearby = |stretch: usize| {
+            loads[stretch.saturating_sub(2)..].iter().take(stretch.min(2) + 3).fold(0.0f64, |a, &b| a.max(b))
+        };
+        let misses: Vec<usize> =
+            (0..loads.len()).filter(|&stretch| loads[stretch] > (0.9 * nearby(stretch)).max(1.0)).collect();
+        (!misses.is_empty()).then(|| self.halved(input, knots, misses.into_iter())).transpose()
+    }
+
+    /// The knots moved, added and dropped between the fixed ones, so that each old stretch gets this share of the new.
+    fn spread(&self, knots: &[Knot], shares: &[f64]) -> Vec<Knot> {
+        let fixed: Vec<usize> = (0..knots.len()).filter(|&knot| knots[knot].is_fixed).collect();
+        let mut spread: Vec<Knot> = fixed.iter().map(|&knot| knots[knot]).collect();
+        for part in fixed.windows(2) {
+            let whole: f64 = shares[part[0]..part[1]].iter().sum();
+            let (count, mut stretch, mut passed) = (whole.ceil(), part[0], 0.0);
+            for wanted in (1..count as usize).map(|knot| whole * knot as f64 / count) {
+                while passed + shares[stretch] < wanted {
+                    (passed, stretch) = (passed + shares[stretch], stretch + 1);
+                }
+                let (from, to) = (knots[stretch].at, knots[stretch + 1].at);
+                spread.push(self.free_knot(from + (to - from) * (wanted - passed) / shares[stretch]));
+            }
+        }
+        in_order(spread)
+    }
+
+    /// The fewest knots along one input that spreading finds.
+    fn fewest(&mut self, input: usize) -> Result<Vec<Knot>> {
+        let (mut best, mut knots) = (self.knots[input].clone(), self.knots[input].clone());
+        for round in 0..SPREADINGS {
+            let loads = self.stretch_loads(input, &knots)?;
+            let misses = loads.iter().filter(|&&load| load > 1.0).count();
+            // A few misses are cheaper to mend than to spread away.
+            if round >= 3 && knots.len() + misses < best.len() && (misses == 0 || round % 3 == 2) {
+                let mut mended = knots.clone();
+                while mended.len() < best.len() {
+                    match self.refined(input, &mended)? {
+                        Some(finer) => mended = finer,
+                        None => best = mended.clone(),
+                    }
+                }
+            }
+            // Later rounds move less, and are quicker to narrow a stretch than to widen it.
+            let pace = if round < 4 { 0.8 } else { 0.3 };
+            let share = |&load: &f64| (load / 0.95).clamp(0.4, 2.0).powf(if load > 1.0 { 0.8 } else { pace });
+            knots = self.spread(&knots, &loads.iter().map(share).collect::<Vec<_>>());
+        }
+        Ok(best)
+    }
+
+    /// Chooses the knots along every input.
+    pub fn place(&mut self) -> Result<()> {
+        let inputs: Vec<usize> =
+            (0..self.source.inputs()).filter(|&input| !self.source.reach[input].is_binary).collect();
+        for _ in 0..MOST_ROUNDS {
+            let mut is_done = true;
+            for &input in &inputs {
+                if let Some(finer) = self.refined(input, &self.knots[input].clone())? {
+                    (self.knots[input], is_done) = (finer, false);
+                }
+            }
+            if is_done {
+                break;
+            }
+        }
+        for input in inputs {
+            self.knots[input] = self.fewest(input)?;
+        }
+        Ok(())
+    }
+
+    /// A layer's coefficients, and what they miss by at each point of the lattice.
+    ///
+    /// It fits along each input in turn, and then what is left in the same way. Each time the worst points get more
+    /// weight, which takes least squares towards the least greatest error.
+    fn fit_layer(&self, layer: &Layer) -> (Grid<f64>, Vec<f64>) {
+        const REWEIGHINGS: usize = 6;
+        let basis = |(knots, places): (&Vec<Knot>, &Vec<f64>)| Spline::new(knots).basis(layer.degree, places);
+        let bases: Vec<_> = self.knots.iter().zip(&self.lattice.axes).map(basis).collect();
+        let (mut left, mut total) = (layer.goals.map(|goal| (goal.value, goal.weight())), None::<Grid<f64>>);
+        let mut fit_again = || {
+            let fitted =
+                bases.iter().enumerate().fold(left.clone(), |left: Grid<Weighted>, (input, basis)| {
+                    left.along(input, |line| basis.fit(line))
+                });
+            let mut coefficients = fitted.map(|fitted| fitted.0);
+            let earlier = total.iter().flat_map(|total| &total.values);
+            coefficients.values.iter_mut().zip(earlier).for_each(|(own, earlier)| *own += earlier);
+            let values = bases.iter().enumerate().fold(coefficients.clone(), |grid, (input, basis)| {
+                grid.along(input, |line| basis.values(line))
+            });
+            let points = || layer.goals.values.iter().zip(&values.values);
+            let misses: Vec<f64> = points().map(|(goal, &value)| self.miss(layer, goal, value)).collect();
+            for ((left, (goal, value)), miss) in left.values.iter_mut().zip(points()).zip(&misses) {
+                *left = (goal.value - value, left.1 * (0.4 + miss.min(2.0).powi(2)));
+            }
+            total = Some(coefficients.clone());
+            (coefficients, misses)
+        };
+        let excess = |fit: &(Grid<f64>, Vec<f64>)| fit.1.iter().map(|miss| miss.powi(16)).sum::<f64>();
+        let first = fit_again();
+        (0..REWEIGHINGS)
+            .map(|_| fit_again())
+            .fold(first, |best, fit| if excess(&fit) < excess(&best) { fit } else { best })
+    }
+
+    /// Each layer's coefficients. Where they miss, the stretch that is most to blame is halved.
+    pub fn fit(&mut self) -> Result<Vec<Grid<f64>>> {
+        let inputs = 0..self.source.inputs();
+        for _ in 0..MOST_ROUNDS {
+            for input in inputs.clone() {
+                self.lattice.resolve(self.source, input, &self.knots[input], self.plan.density)?;
+            }
+            let (coefficients, misses): (Vec<_>, Vec<_>) =
+                self.lattice.layers.iter().map(|layer| self.fit_layer(layer)).unzip();
+            let worst = |point: usize| misses.iter().map(|misses| misses[point]).fold(0.0, f64::max);
+            let most = (0..misses[0].len()).map(worst).fold(0.0, f64::max);
+            if most <= 1.0 {
+                return Ok(coefficients);
+            }
+            let (shape, mut blamed) = (self.lattice.shape(), vec![vec![]; inputs.len()]);
+            let loads: Vec<Grid<f64>> =
+                inputs.clone().map(|input| self.loads(input, &self.knots[input])).collect();
+            // The worst go first, since mending them may mend the rest.
+            for point in (0..misses[0].len()).filter(|&point| worst(point) > (0.85 * most.min(2.0)).max(1.0))
+            {
+                let input = crate::spread::least(loads.iter().map(|loads| -loads.values[point]));
+                blamed[input].push(stretch_of(
+                    &self.knots[input],
+                    self.lattice.axes[input][indices(&shape, point)[input]],
+                ));
+            }
+            for (input, stretches) in
+                blamed.into_iter().enumerate().filter(|(_, stretches)| !stretches.is_empty())
+            {
+                self.knots[input] = self.halved(input, &self.knots[input], stretches.into_iter())?;
+            }
+        }
+        Err(Error::Export("the pieces of a table do not settle".into()))
+    }
+}
+
+/// Of knots at one place, the first is kept.
+fn in_order(knots: impl IntoIterator<Item = Knot>) -> Vec<Knot> {
+    let mut knots: Vec<Knot> = knots.into_iter().collect();
+    knots.sort_by(|a, b| (a.at + 0.0).total_cmp(&(b.at + 0.0)));
+    knots.dedup_by_key(|knot| knot.at);
+    knots
+}

@@ -1,0 +1,189 @@
+//! Picks the cheapest form that agrees with the host.
+
+use super::agreement::{Probes, Slack};
+use super::form::sum::Sum;
+use super::form::table::{MOST_INPUTS, Table};
+use super::form::{Checked, ChipForm, Estimate};
+use super::format::Format;
+use super::{Options, Precision};
+use crate::{Error, Model, Result};
+
+/// A table of one or two inputs may be this large for the sake of its speed, even if the kernel sum is smaller.
+const MODEST_BYTES: usize = 32 << 10;
+
+/// Which form to export.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    /// The cheapest that agrees with the host
+    #[default]
+    Auto,
+    /// Polynomial pieces, for up to three inputs
+    Table,
+    /// The kernel, summed over the model's points
+    Sum,
+}
+
+pub enum Chosen {
+    Sum(Sum),
+    /// With the kernel sum behind it, if there is one for this chip and this interface.
+    Table(Table, Option<Sum>),
+}
+
+pub struct Selection {
+    pub chosen: Checked<Chosen>,
+    /// Why the other form is missing, where a user would wonder.
+    pub note: Option<String>,
+}
+
+impl Chosen {
+    /// The form that answers predictions.
+    pub fn main(&self) -> &dyn ChipForm {
+        match self {
+            Self::Sum(sum) => sum,
+            Self::Table(table, _) => table,
+        }
+    }
+
+    pub fn table(&self) -> Option<&Table> {
+        match self {
+            Self::Sum(_) => None,
+            Self::Table(table, _) => Some(table),
+        }
+    }
+
+    pub fn sum(&self) -> Option<&Sum> {
+        match self {
+            Self::Sum(sum) => Some(sum),
+            Self::Table(_, sum) => sum.as_ref(),
+        }
+    }
+}
+
+/// The error that the options accept, or that a budget has left the model with.
+pub fn slack(model: &Model, options: &Options) -> Result<Slack> {
+    let (errors, outputs) = (options.tolerance.clone(), model.outputs().len());
+    if ![0, 1, outputs].contains(&errors.len())
+        || !errors.iter().all(|error| error.is_finite() && *error > 0.0)
+    {
+        return Err(Error::Export(format!(
+            "--tolerance takes one positive error, or one for each of the {outputs} outputs"
+        )));
+    }
+    let budget =
+        model.summary().budget.as_ref().filter(|_| options.form != Form::Sum && options.learning.is_none());
+    Ok(Slack { errors, share: budget.and_then(|spent| spent.coarsening).unwrap_or(0.0) })
+}
+
+/// The cheapest sum that agrees, unless it is larger than the chip.
+fn sum(model: &Model, options: &Options, probes: &Probes) -> Result<Checked<Sum>> {
+    let (points, chip) = (model.points(), options.chip);
+    let require_room = |sum: &Sum| match sum.constant_bytes() {
+        bytes if bytes <= chip.flash_bytes() => Ok(()),
+        bytes => Err(Error::Export(format!(
+            "a kernel sum of the model's {points} points needs at least {} KiB, and an {chip} has at most {flash} KiB of flash; \
+             fit it with\n  kriglet fit DATA.csv -o MODEL.json --flash {flash}KiB --chip {chip}{}{}",
+            bytes.div_ceil(1024),
+            if options.mean_only { " --mean-only" } else { "" },
+            if model.used_inputs() < MOST_INPUTS { " --form sum" } else { "" },
+            flash = chip.flash_bytes() / 1024,
+        ))),
+    };
+    require_room(&Sum::plain(model, options))?;
+    let found = Sum::cheapest(model, options, probes)?;
+    require_room(&found.form).map(|()| found)
+}
+
+/// The first table that rounding does not spoil. `like` is a format whose interface it must have.
+pub fn table(
+    model: &Model,
+    options: &Options,
+    slack: &Slack,
+    like: Option<&Format>,
+    most_bytes: impl Fn(&Format) -> usize,
+) -> Result<Checked<Table>> {
+    let plain = Sum::plain(model, options).format;
+    let own: Vec<f64> = model.inputs().iter().map(|input| input.origin).collect();
+    let origins = match like {
+        Some(like) => vec![like.origins.clone()],
+        None if own == plain.origins => vec![own],
+        None => vec![plain.origins.clone(), own],
+    };
+    let mut outcome = Err(Error::Rounding(plain.arithmetic()));
+    for precision in [Precision::Single, Precision::Double, Precision::DoubleInterface] {
+        let formats =
+            origins.iter().map(|origins| Format { precision, origins: origins.clone(), ..plain.clone() });
+        for format in formats.filter(|format| {
+            precision >= options.precision && like.is_none_or(|like| like.has_interface_of(format))
+        }) {
+            if let Err(Error::Rounding(_)) = outcome {
+                outcome = Table::new(model, &format, slack, most_bytes(&format));
+            }
+        }
+    }
+    outcome
+}
+
+pub fn select(model: &Model, options: &Options, slack: &Slack, probes: &Probes) -> Result<Selection> {
+    let (inputs, chip) = (model.used_inputs(), options.chip);
+    let needs_table = options.form == Form::Table || !slack.is_none();
+    let obstacle = match () {
+        () if options.form == Form::Sum => Some("--form sum asks for none".into()),
+        () if options.learning.is_some() => Some("a model that keeps learning is a kernel sum".into()),
+        () if inputs > MOST_INPUTS => {
+            Some(format!("the model has {inputs} inputs where a table takes {MOST_INPUTS} at most"))
+        }
+        () => None,
+    };
+    if let Some(obstacle) = obstacle.as_ref().filter(|_| needs_table) {
+        let option = if slack.is_none() { "--form table" } else { "--tolerance" };
+        return Err(Error::Export(format!("{option} is for a table, but {obstacle}")));
+    }
+    let as_sum = |Checked { form, error }, note| Selection {
+        chosen: Checked { form: Chosen::Sum(form), error },
+        note,
+    };
+    // A budget that was spent on the sum's points was measured for the sum.
+    let is_budgeted_sum = model.summary().budget.as_ref().is_some_and(|spent| spent.coarsening.is_none());
+    let sum = sum(model, options, probes);
+    if obstacle.is_some() || (is_budgeted_sum && !needs_table && sum.is_ok()) {
+        return Ok(as_sum(sum?, None));
+    }
+
+    // A table is the cheaper if it takes fewer bytes times cycles, and not much more flash.
+    let rival = sum.as_ref().ok().filter(|_| !needs_table).map(|sum| sum.form.estimate(chip));
+    let most_bytes = |format: &Format| {
+        let own = Table::overhead(&vec![16; inputs], model.outputs().len(), format, chip);
+        let most = rival.map_or(chip.flash_bytes(), |Estimate { flash_bytes, cycles }| {
+            let even = (flash_bytes as u64 * cycles / own.cycles) as usize;
+            even.min(flash_bytes.max(if inputs < MOST_INPUTS { MODEST_BYTES } else { 0 }))
+        });
+        most.saturating_sub(own.flash_bytes)
+    };
+    // Firmware keeps its types and origins whichever form it gets, unless a tolerance may allow narrower ones.
+    let like = sum.as_ref().ok().filter(|_| slack.is_none()).map(|sum| &sum.form.format);
+    let table = match table(model, options, slack, like, most_bytes) {
+        Err(Error::Rounding(_)) if needs_table && like.is_some() => {
+            table(model, options, slack, None, most_bytes)
+        }
+        table => table,
+    };
+    match (table, sum) {
+        (Ok(Checked { form: table, error }), sum) => {
+            let sum = sum.and_then(|sum| match sum.form.format.has_interface_of(&table.format) {
+                true => Ok(sum.form),
+                false => {
+                    Err(Error::Export("a kernel sum would take other types or origins than the table".into()))
+                }
+            });
+            let note = sum.as_ref().err().filter(|_| !options.mean_only);
+            let note = note.map(|reason| format!("`thompson` is left out, because {reason}"));
+            Ok(Selection { chosen: Checked { form: Chosen::Table(table, sum.ok()), error }, note })
+        }
+        (Err(reason), _) if needs_table => {
+            Err(Error::Export(format!("{reason}; try a larger --tolerance, or --form sum")))
+        }
+        (Err(reason), Ok(sum)) => Ok(as_sum(sum, Some(format!("it is a kernel sum, because {reason}")))),
+        (Err(table), Err(sum)) => Err(Error::Export(format!("{table}, and {sum}"))),
+    }
+}
