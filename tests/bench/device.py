@@ -48,7 +48,8 @@ def measure(chip: str, case: Case, opt_level: str = "3") -> dict[str, meter.Regi
     """The cost of each operation. The build takes its flags from the repository's .cargo/config.toml."""
     with tempfile.TemporaryDirectory() as scratch:
         generated, unit, elf = (Path(scratch, name) for name in ("case.rs", "device.o", "device.elf"))
-        kriglet("export", versus.fitted(case, Path(scratch)), "--lang", "rust", "--chip", chip, "-o", scratch)
+        model = versus.fitted(case, Path(scratch))
+        kriglet("export", model, "--lang=rust", "--form=sum", "--chip", chip, "-o", scratch)
         generated.write_text(f"{source(case)} mod model {{ {Path(scratch, 'model.rs').read_text()} }}")
         subprocess.run(
             ["cargo", "rustc", "--quiet", "--release", "--target", TARGETS[chip],

@@ -12,6 +12,7 @@ from pathlib import Path
 import accuracy
 import cases
 import device
+import firmware
 import guard
 import kernels
 import meter
@@ -76,6 +77,8 @@ def waits() -> Iterator[str]:
 
 SIZES = [(32, 1), (64, 4), (128, 8), (17, 6), (45, 3)]
 TABLES: dict[str, Callable[[], Iterable[str]]] = {
+    "tables": firmware.table,
+    "options": firmware.options,
     "m4f": lambda: predictions("m4f", SIZES),
     "inline-exp": lambda: predictions("m4f", SIZES[:3], inline_exp=True),
     "m3": lambda: predictions("m3", SIZES),

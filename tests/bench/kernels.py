@@ -34,7 +34,7 @@ def table() -> Iterator[str]:
             x, y = readings(POINTS, 2)
             x[:, 1] = x[:, 1].round() if kernel.startswith("multi_fidelity") else x[:, 1]
             kriglet("fit", write_table(data, x, y), "-o", model, "--kernel", kernel, "--noise", 0.5)
-            cases = [("--chip", chip, *mode) for chip in ("m4f", "m0") for mode in (["--mean-only"], [])]
+            cases = [("--form=sum", "--chip", chip, *mode) for chip in ("m4f", "m0") for mode in (["--mean-only"], [])]
             runs = [json.loads(kriglet("run", model, "--json", *case)) for case in cases]
             cells = [run["cycles"] for run in runs]
             for place, run in [(2, runs[1]), (5, runs[3])]:

@@ -93,8 +93,9 @@ pub fn answer<X: Copy, T>(
         #[inline(always)]
         || {
             let (x, out) = (given(x)?.get(), given(out)?);
+            let status = if is_outside(&x) { Status::Outside } else { Status::Done };
             out.set(MaybeUninit::new(compute(&x)?));
-            Ok(if is_outside(&x) { Status::Outside } else { Status::Done } as i32)
+            Ok(status as i32)
         },
     )
 }

@@ -150,14 +150,15 @@ pub fn select(model: &Model, options: &Options, slack: &Slack, probes: &Probes) 
         return Ok(as_sum(sum?, None));
     }
 
-    // A table is the cheaper if it takes fewer bytes times cycles, and not much more flash.
     let rival = sum.as_ref().ok().filter(|_| !needs_table).map(|sum| sum.form.estimate(chip));
     let most_bytes = |format: &Format| {
         let own = Table::overhead(&vec![16; inputs], model.outputs().len(), format, chip);
-        let most = rival.map_or(chip.flash_bytes(), |Estimate { flash_bytes, cycles }| {
-            let even = (flash_bytes as u64 * cycles / own.cycles) as usize;
-            even.min(flash_bytes.max(if inputs < MOST_INPUTS { MODEST_BYTES } else { 0 }))
-        });
+        let most = match rival {
+            None => chip.flash_bytes(),
+            Some(Estimate { cycles, .. }) if cycles < own.cycles => 0,
+            Some(Estimate { flash_bytes, .. }) if inputs < MOST_INPUTS => flash_bytes.max(MODEST_BYTES),
+            Some(Estimate { flash_bytes, .. }) => flash_bytes,
+        };
         most.saturating_sub(own.flash_bytes)
     };
     // Firmware keeps its types and origins whichever form it gets, unless a tolerance may allow narrower ones.

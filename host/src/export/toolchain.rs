@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use include_dir::Dir;
 
-use super::{Chip, Export, FloatAbi, Footprint, Form, Precision};
+use super::{Chip, Export, FloatAbi, Footprint, Precision};
 use crate::error::at;
 use crate::{Error, Result};
 
@@ -150,14 +150,16 @@ impl Project {
 
 /// Compiles a model to one object, in which only the C functions are global.
 pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
-    let (options, precision, module, entries) =
-        (export.options(), export.precision(), export.rust(), export.entries());
+    let (options, module, entries) = (export.options(), export.rust(), export.entries());
     let project = Project::open(options.chip, options.float_abi)?;
     project.write("model.rs", module.as_bytes())?;
     project.write("lib.rs", bindings.as_bytes())?;
-    let is_fast_sum =
-        export.form() == Form::Sum && (precision == Precision::Single || options.chip == Chip::M7);
-    let profile = if is_fast_sum { "release" } else { "small" };
+    // A table is unrolled by hand, and is as fast either way.
+    let is_fast = export
+        .chosen
+        .sum()
+        .is_some_and(|sum| sum.format.precision == Precision::Single || options.chip == Chip::M7);
+    let profile = if is_fast { "release" } else { "small" };
     project.build("lib.rs", &["--lib", "--profile", profile], &["--emit=asm=model.s".into()])?;
     let assembly = String::from_utf8_lossy(&project.read("model.s")?).into_owned();
     if assembly.contains(PANIC) {

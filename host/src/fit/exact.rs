@@ -52,11 +52,28 @@ impl Objective for Exact<'_> {
         let mut cost = learner.penalty(theta, &mut gradient) - solved.log_likelihood;
         if let Some(known) = &batch.noise {
             cost += match_known_noise(&points, known, &mut adjoints);
+        } else if learner.learns_noise {
+            cost += keep_above_rounding(&points, &mut adjoints);
         }
         learner.pull_back_pairs(theta, matrix.as_ref(), (&points, &mut adjoints), None, &mut gradient);
         learner.pull_back_points(theta, batch.x.as_ref(), &adjoints, &mut gradient);
         Ok(Evaluation { cost, log_likelihood: solved.log_likelihood, gradient })
     }
+}
+
+/// Smooth, quiet readings tempt a fit towards an ever larger variance, until the host's own answers are rounding.
+/// That rounding is about ε √n times the variance over the noise's, in standard deviations. This holds it near 0.2%.
+fn keep_above_rounding(points: &Points, adjoints: &mut Adjoints) -> f64 {
+    let (most, mut cost) = (2e-3 / (f64::EPSILON * (points.len() as f64).sqrt()), 0.0);
+    for (row, (&variance, &noise)) in points.variance().iter().zip(points.noise()).enumerate() {
+        let excess = (variance / (most * noise * noise)).ln();
+        if excess > 0.0 {
+            cost += excess * excess;
+            adjoints.variance_mut()[row] += 2.0 * excess / variance;
+            adjoints.noise_mut()[row] -= 4.0 * excess / noise;
+        }
+    }
+    cost
 }
 
 /// Passes the gradient with respect to the residuals back to each output's mean and scale.

@@ -122,6 +122,8 @@ impl Gradient {
 pub struct Learner {
     pub prior: Prior,
     pub unknowns: Vec<Unknown>,
+    /// Whether the noise is among them.
+    pub learns_noise: bool,
     pub(super) point: Gradient,
     pub(super) pair: Gradient,
     /// From θ to minus the log prior, and then its gradient.
@@ -240,7 +242,9 @@ impl Learner {
             let slopes = gradient(&[(penalty, Trace::of(1.0))], theta)
                 .into_iter()
                 .map(|slope| slope.unwrap_or(Trace::of(0.0)));
+            let noise_slopes = gradient(&[(point[prior.width + 1], Trace::of(1.0))], theta);
             Ok(Self {
+                learns_noise: noise_slopes.iter().any(Option::is_some),
                 prior,
                 unknowns: unknowns.list.clone(),
                 point: Gradient::new(theta, &x, &point),

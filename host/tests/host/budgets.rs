@@ -2,11 +2,11 @@
 
 use kriglet_host::budget::{Budget, parse_size};
 use kriglet_host::emulator::{self, TIMEOUT};
-use kriglet_host::export::{self, Chip, Export, disagreement};
+use kriglet_host::export::{self, Chip, Export, Form, disagreement};
 use kriglet_host::fit::{EXACT_ROWS, Options};
 
 use crate::support::{
-    assert_mentions, fit, fixed, measured, predict, score, split, synthetic, with_kernel, with_noise,
+    assert_mentions, fit, fixed, measured, predict, score, split, sum_on, synthetic, with_kernel, with_noise,
 };
 
 #[test]
@@ -51,7 +51,7 @@ fn a_large_table_is_compressed_by_itself_and_says_so() {
 #[test]
 fn a_model_too_large_for_the_chip_names_the_command_that_fits() {
     let model = fixed(&synthetic(400, 1, 1, |x| (x[0], 0.1)), "rbf(1)", 0.1);
-    let error = Export::new(&model, export::Options { chip: Chip::M0, ..Default::default() }).err().unwrap();
+    let error = Export::new(&model, sum_on(Chip::M0)).err().unwrap();
     assert_mentions(error, &["kriglet fit", "--flash 256KiB --chip m0"]);
 }
 
@@ -67,13 +67,14 @@ fn sizes_are_read_as_on_a_data_sheet() {
 #[test]
 #[ignore = "needs QEMU"]
 fn budgets_are_met_as_measured_and_mostly_used() {
-    let flash = |bytes| Budget { flash_bytes: Some(bytes), ..Budget::default() };
+    let on_points = Budget { form: Form::Sum, ..Budget::default() };
+    let flash = |bytes| Budget { flash_bytes: Some(bytes), ..on_points };
     let wiggly = synthetic(400, 2, 1, |x| ((9.0 * x[0]).sin() * (7.0 * x[1]).cos(), 0.05));
     for (data, options, budget) in [
         (measured("chwirut1"), Options::default(), flash(4096)),
         (wiggly.clone(), with_kernel("matern52"), Budget { chip: Chip::M0, ..flash(8192) }),
         (wiggly.clone(), with_kernel("matern52"), Budget { mean_only: true, ..flash(2048) }),
-        (wiggly, with_kernel("matern52"), Budget { cycles: Some(5000), ..Budget::default() }),
+        (wiggly, with_kernel("matern52"), Budget { cycles: Some(5000), ..on_points }),
     ] {
         let model = budget.fit(&data, &options).unwrap();
         let export = Export::new(
@@ -104,7 +105,7 @@ fn budgets_are_met_as_measured_and_mostly_used() {
 #[test]
 #[ignore = "needs the Arm targets"]
 fn a_flash_budget_counts_the_remedy() {
-    let model = Budget { flash_bytes: Some(8192), ..Budget::default() }
+    let model = Budget { flash_bytes: Some(8192), form: Form::Sum, ..Budget::default() }
         .fit(&measured("pontius"), &with_kernel("rbf"))
         .unwrap();
     let export = Export::new(&model, export::Options::default()).unwrap();
@@ -113,4 +114,37 @@ fn a_flash_budget_counts_the_remedy() {
             && export.compile().unwrap().footprint.flash_bytes <= 8192
     );
     assert!(score(&model, &measured("pontius")).rmse < 2.1e-4);
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn a_budget_coarsens_the_table_of_the_best_model_and_says_what_that_costs() {
+    let flash = |bytes| Budget { flash_bytes: Some(bytes), ..Budget::default() };
+    let surface = synthetic(200, 2, 1, |x| ((9.0 * x[0]).sin() * (7.0 * x[1]).cos(), 0.02));
+    for (data, budget, is_coarser) in [
+        (measured("eckerle4"), flash(8192), false),
+        (measured("eckerle4"), Budget { chip: Chip::M0, ..flash(2560) }, true),
+        (measured("eckerle4"), Budget { cycles: Some(200), ..Budget::default() }, true),
+        (surface, flash(6144), true),
+    ] {
+        let saved = budget.fit(&data, &Options::default()).unwrap().to_json();
+        let (model, best) =
+            (kriglet_host::Model::from_json(&saved).unwrap(), fit(&data, &Options::default()));
+        assert_eq!(predict(&model, data.inputs()), predict(&best, data.inputs()));
+        let export =
+            Export::new(&model, export::Options { chip: budget.chip, ..Default::default() }).unwrap();
+        let run = emulator::run(&export, data.inputs(), TIMEOUT).unwrap();
+        run.check().unwrap();
+        let (spent, most) =
+            (model.summary().budget.as_ref().unwrap(), budget.flash_bytes.unwrap_or(usize::MAX));
+        assert!(spent.flash_bytes == run.footprint.flash_bytes && spent.flash_bytes <= most);
+        assert!(budget.cycles.is_none_or(|most| run.cost.worst_cycles <= most));
+        assert_eq!(spent.coarsening.unwrap() > 0.0, is_coarser);
+        assert!(!is_coarser || budget.cycles.is_some() || 10 * spent.flash_bytes > 9 * most, "{spent:?}");
+        assert!(is_coarser || (spent.held_out.unwrap().nlpd - spent.unlimited.unwrap().nlpd).abs() < 0.05);
+    }
+    assert_mentions(
+        flash(300).fit(&measured("eckerle4"), &with_kernel("rbf")).unwrap_err(),
+        &["no model fits"],
+    );
 }

@@ -88,7 +88,7 @@ fn two_models_link_into_one_firmware_under_each_float_abi() {
                 .map(|symbol| symbol.name().unwrap())
                 .collect();
             assert!(
-                defined.len() == 10 && defined.iter().all(|symbol| symbol.starts_with(name)),
+                defined.len() == 11 && defined.iter().all(|symbol| symbol.starts_with(name)),
                 "{defined:?}"
             );
         }
@@ -160,20 +160,22 @@ fn the_self_test_catches_damaged_flash() {
     fit(&synthetic(20, 1, 1, |x| ((6.0 * x[0]).sin(), 0.05)), &with_kernel("matern32"))
         .save(folder.path("model.json"))
         .unwrap();
-    folder.run("kriglet export model.json --lang c -o .");
-    let mut elf = link(
-        folder.write("main.c", program("#include \"model.h\"", &["model_self_test() == -1".into()])),
-        M4F,
-        "libmodel.a",
-    );
-    let file = object::File::parse(&*elf).unwrap();
-    let (weights, constants) = (
-        file.symbols().find(|symbol| symbol.name().unwrap().contains("WEIGHTS")).unwrap(),
-        file.section_by_name(".rodata").unwrap(),
-    );
-    let sign = (constants.file_range().unwrap().0 + weights.address() - constants.address() + 3) as usize;
-    elf[sign] ^= 0x80;
-    Firmware::new(elf, Chip::M4F).run(&[], TIMEOUT).unwrap();
+    for (form, array) in [("sum", "WEIGHTS"), ("table", "MEANS_0")] {
+        folder.run(&format!("kriglet export model.json --lang c -o . --form {form}"));
+        let mut elf = link(
+            folder.write("main.c", program("#include \"model.h\"", &["model_self_test() == -1".into()])),
+            M4F,
+            "libmodel.a",
+        );
+        let file = object::File::parse(&*elf).unwrap();
+        let (weights, constants) = (
+            file.symbols().find(|symbol| symbol.name().unwrap().contains(array)).unwrap(),
+            file.section_by_name(".rodata").unwrap(),
+        );
+        let sign = (constants.file_range().unwrap().0 + weights.address() - constants.address() + 3) as usize;
+        elf[sign] ^= 0x80;
+        Firmware::new(elf, Chip::M4F).run(&[], TIMEOUT).unwrap();
+    }
 }
 
 #[test]

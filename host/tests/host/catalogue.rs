@@ -2,12 +2,12 @@
 
 use kriglet_host::catalogue::{self, Kind};
 use kriglet_host::emulator::{self, TIMEOUT};
-use kriglet_host::export::{Export, Options};
+use kriglet_host::export::{Chip, Export, Options, Precision};
 use kriglet_host::gp::Kernel;
 use kriglet_host::{Model, fit};
 
 use crate::entries::{ENTRIES, fitted_kernels, name, readings_for};
-use crate::support::{Folder, fit, predict, repository, with_kernel};
+use crate::support::{Folder, fit, predict, repository, sum_on, with_kernel};
 
 fn model_of(kernel: &str) -> Model {
     fit(
@@ -104,7 +104,7 @@ fn every_entry_pastes_into_rust_as_the_same_kernel() {
 fn every_entry_agrees_on_the_chip() {
     for kernel in fitted_kernels() {
         let model = model_of(&kernel);
-        let export = Export::new(&model, Options::default()).unwrap();
+        let export = Export::new(&model, sum_on(Chip::M4F)).unwrap();
         let run = emulator::run(&export, model.readings().inputs(), TIMEOUT)
             .unwrap_or_else(|error| panic!("{kernel}: {error}"));
         // The host replays the chip's arithmetic exactly, and these queries are among those that it checked.
@@ -115,8 +115,26 @@ fn every_entry_agrees_on_the_chip() {
             run.stack_bytes,
             run.footprint
         );
-        if export.precision() == kriglet_host::export::Precision::Single {
+        if export.precision() == Precision::Single {
             crate::chips::assert_lean(&export.compile().unwrap().bytes, &kernel);
+        }
+    }
+}
+
+/// `compile` fails if any of the library's functions could panic. The test above has `f32`.
+#[test]
+#[ignore = "needs the Arm targets"]
+fn every_entry_links_in_each_arithmetic() {
+    for kernel in fitted_kernels() {
+        let model = model_of(&kernel);
+        for (chip, precision) in
+            [(Chip::M0, Precision::Single), (Chip::M4F, Precision::Double), (Chip::M7, Precision::Double)]
+        {
+            let export = Export::new(&model, Options { precision, ..sum_on(chip) }).unwrap();
+            assert!(export.precision() >= precision);
+            export
+                .compile()
+                .unwrap_or_else(|error| panic!("{kernel} in {} on the {chip}: {error}", export.arithmetic()));
         }
     }
 }

@@ -5,14 +5,14 @@ use std::process::Command;
 use std::time::Duration;
 
 use kriglet_host::emulator::{self, Firmware, TIMEOUT};
-use kriglet_host::export::{Chip, Export, FloatAbi, Options, TOLERANCE};
+use kriglet_host::export::{Chip, Export, FloatAbi, Form, Options, TOLERANCE};
 use kriglet_host::table::{Dataset, Rows};
 use kriglet_host::{Model, fit};
 use object::{Object, ObjectSymbol};
 
 use crate::reference::Problem;
 use crate::support::{
-    Folder, assert_mentions, dataset, fit, fixed, measured, repository, rows, succeed, synthetic,
+    Folder, assert_mentions, dataset, fit, fixed, measured, repository, rows, succeed, sum_on, synthetic,
     with_kernel, with_noise,
 };
 
@@ -63,10 +63,6 @@ fn run(model: &Model, queries: &Rows, options: Options) -> emulator::Run {
     run
 }
 
-fn on(chip: Chip) -> Options {
-    Options { chip, ..Options::default() }
-}
-
 #[test]
 #[ignore = "needs QEMU"]
 fn the_core_passes_its_own_tests_on_the_chips() {
@@ -108,8 +104,8 @@ fn every_chip_agrees_and_those_with_an_fpu_give_the_same_bits() {
     let data = synthetic(33, 3, 1, |x| ((4.0 * x[0]).sin() * x[1], 0.05 + 0.1 * x[2]));
     let (model, queries) =
         (fit(&data, &with_noise("gibbs + linear", "varying")), rows(&[[0.5, 0.5, 0.5], [-0.5, 0.2, 1.7]]));
-    let softfp = Options { float_abi: FloatAbi::Softfp, ..Options::default() };
-    let all = Chip::ALL.map(on).into_iter().chain([softfp]);
+    let softfp = Options { float_abi: FloatAbi::Softfp, ..sum_on(Chip::M4F) };
+    let all = Chip::ALL.map(sum_on).into_iter().chain([softfp]);
     let (floats, integers): (Vec<_>, Vec<_>) = all.partition(|options| options.chip.has_fpu());
     let [floats, integers] = [floats, integers].map(|kind| {
         let runs: Vec<_> = kind.into_iter().map(|options| run(&model, &queries, options)).collect();
@@ -135,7 +131,7 @@ fn integers_agree_however_far_a_query_is() {
         ("linear(1, 1) + gibbs(cone(0.3, 0.5))", Chip::M3),
         ("mlp(4, 1)", Chip::Rv32),
     ] {
-        let run = run(&fixed(&data, kernel, 0.1), &rows(&far), on(chip));
+        let run = run(&fixed(&data, kernel, 0.1), &rows(&far), sum_on(chip));
         assert!(run.answers.iter().all(|answer| answer.error <= TOLERANCE), "{kernel}: {:?}", run.answers);
     }
 }
@@ -144,7 +140,7 @@ fn integers_agree_however_far_a_query_is() {
 fn a_model_that_integers_cannot_hold_gets_floats_and_a_note() {
     let decades: Vec<[f64; 1]> = (0..40).map(|step| [10f64.powf(f64::from(step) / 4.0 - 5.0)]).collect();
     let data = dataset(&decades, &decades.iter().map(|x| x[0].ln().sin()).collect::<Vec<_>>());
-    let notes = |model: &Model| Export::new(model, on(Chip::M0)).unwrap().notes().concat();
+    let notes = |model: &Model| Export::new(model, sum_on(Chip::M0)).unwrap().notes().concat();
     assert_mentions(notes(&fixed(&data, "gibbs(cone(1e-6, 0.8))", 0.05)), &["stored as floats"]);
     assert_mentions(
         notes(&fixed(&synthetic(30, 1, 1, |x| (x[0], 1e-5)), "matern52(3)", 1e-5)),
@@ -161,10 +157,10 @@ fn the_problems_that_are_hard_in_f32_agree() {
         for problem in Problem::all() {
             let (model, queries) = problem.model_and_queries();
             let answers: Vec<_> =
-                run(&model, &queries, on(chip)).answers.iter().map(|answer| answer.chip[0]).collect();
+                run(&model, &queries, sum_on(chip)).answers.iter().map(|answer| answer.chip[0]).collect();
             assert!(problem.error(&answers) <= TOLERANCE, "{} on the {chip}", problem.about);
         }
-        run(&pontius, &pontius.slice(0, Some(-2e6), Some(5e6), 50).unwrap(), on(chip));
+        run(&pontius, &pontius.slice(0, Some(-2e6), Some(5e6), 50).unwrap(), sum_on(chip));
     }
 }
 
@@ -179,9 +175,9 @@ fn prediction_stays_within_its_code_and_its_stack() {
         ("2 * mlp(1, 2)", 33, 1),
     ] {
         let model = fixed(&synthetic(count, inputs, 1, |x| (x[0], 0.1)), kernel, 0.1);
-        let run = run(&model, &emulator::usual_queries(&model, 5), Options::default());
+        let run = run(&model, &emulator::usual_queries(&model, 5), sum_on(Chip::M4F));
         let code =
-            run.footprint.flash_bytes - Export::new(&model, Options::default()).unwrap().constant_bytes();
+            run.footprint.flash_bytes - Export::new(&model, sum_on(Chip::M4F)).unwrap().constant_bytes();
         assert!(
             code <= 4096 && run.footprint.stack_bytes <= 4 * count + 512 && run.footprint.ram_bytes == 0,
             "{kernel}: {code} of code, {}",
@@ -203,7 +199,7 @@ fn three_outputs_cost_little_more_than_one() {
     .unwrap();
     let three = fit(&Dataset::new(data.inputs().clone(), axes, None).unwrap(), &with_kernel("matern32"));
     let [one, three] = [fit(&data, &with_kernel("matern32")), three]
-        .map(|model| run(&model, data.inputs(), Options::default()));
+        .map(|model| run(&model, data.inputs(), sum_on(Chip::M4F)));
     assert_eq!(three.answers[0].chip.len(), 3);
     assert!(
         three.footprint.flash_bytes * 100 < one.footprint.flash_bytes * 110
@@ -211,6 +207,43 @@ fn three_outputs_cost_little_more_than_one() {
         "{:?}",
         [&one, &three].map(|run| (run.footprint.flash_bytes, run.cost.cycles))
     );
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn a_default_fit_runs_as_a_table_with_the_bits_that_the_host_replays() {
+    let names = ["chwirut1", "co2", "eckerle4", "hahn1", "pontius", "uneven_noise"];
+    let surface = synthetic(60, 2, 1, |x| ((4.0 * x[0]).sin() * x[1], 0.02));
+    let quiet = synthetic(40, 1, 1, |x| (1e3 + (4.0 * x[0]).sin(), 2e-6));
+    for data in names.map(measured).into_iter().chain([surface, quiet]) {
+        let (model, folder) = (fit(&data, &fit::Options::default()), Folder::new());
+        let [low, high] = [model.inputs()[0].low, model.inputs()[0].high];
+        let queries =
+            model.slice(0, Some(3.0 * low - 2.0 * high), Some(3.0 * high - 2.0 * low), 101).unwrap();
+        for chip in [Chip::M4F, Chip::M0, Chip::Rv32] {
+            let export = Export::new(&model, Options { chip, ..Options::default() }).unwrap();
+            let run = emulator::run(&export, &queries, TIMEOUT).unwrap();
+            run.check().unwrap();
+            assert!(export.form() == Form::Table && run.stack_bytes <= run.footprint.stack_bytes);
+            for (answer, replayed) in run.answers.iter().zip(export.replay(&queries).unwrap()) {
+                assert!(
+                    answer.chip == replayed.unwrap() && (answer.promised || answer.outside),
+                    "{answer:?}"
+                );
+            }
+            let (estimate, near) = (export.estimate(), |a: f64, b: f64| (0.6..1.6).contains(&(a / b)));
+            assert!(
+                near(estimate.cycles as f64, run.cost.cycles as f64)
+                    && near(estimate.flash_bytes as f64, run.footprint.flash_bytes as f64),
+                "{} on the {chip}: {estimate:?}, but {:?} and {}",
+                export.describe(),
+                run.cost,
+                run.footprint
+            );
+            folder.write(&format!("src/{chip}.rs"), export.rust());
+        }
+        folder.run_rust("mod m4f; mod m0; mod rv32; fn main() { assert!(m4f::self_test() && m0::self_test() && rv32::self_test()) }");
+    }
 }
 
 #[test]

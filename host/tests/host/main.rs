@@ -25,4 +25,5 @@ mod reference;
 mod report;
 mod slopes;
 mod support;
+mod table_form;
 mod tables;

@@ -6,20 +6,20 @@ use proptest::prelude::*;
 
 use crate::support::{assert_mentions, repository, seeded};
 
-const RELEASED: [&str; 3] = ["exact", "compressed", "unit"];
+const RELEASED: [&str; 4] = ["v1/exact", "v1/compressed", "v1/unit", "v2/budget"];
 
 fn released(name: &str) -> String {
-    std::fs::read_to_string(repository(&format!("tests/formats/v1/{name}.json"))).unwrap()
+    std::fs::read_to_string(repository(&format!("tests/formats/{name}.json"))).unwrap()
 }
 
 /// Beside each file are the answers that it gave when its format was released.
 #[test]
-fn version_1_files_open_whole_and_give_their_answers() {
+fn files_of_every_version_open_whole_and_give_their_answers() {
     for name in RELEASED {
         let model = Model::from_json(&released(name)).unwrap();
-        assert_eq!(model.to_json(), released(name));
+        assert_eq!(model.to_json(), released(name).replace("\"version\": 1", "\"version\": 2"));
         let table =
-            Table::read(repository(&format!("tests/formats/v1/{name}.csv")), Dialect::default()).unwrap();
+            Table::read(repository(&format!("tests/formats/{name}.csv")), Dialect::default()).unwrap();
         let (answers, all) =
             (model.predict(&model.queries(&table).unwrap()).unwrap(), table.all_rows().unwrap());
         for (row, answer) in answers.iter().enumerate() {
@@ -38,10 +38,10 @@ fn version_1_files_open_whole_and_give_their_answers() {
 
 #[test]
 fn damaged_files_are_refused_with_the_cause() {
-    let text = released("exact");
+    let text = released("v1/exact");
     for (damaged, cause) in [
         (text[..text.len() / 2].to_owned(), "cut short"),
-        (text.replace("\"version\": 1", "\"version\": 2"), "version 2"),
+        (text.replace("\"version\": 1", "\"version\": 3"), "version 3"),
         (text.replace("lengthscale=[", "lengthscale=[-"), "must be positive"),
         (text.replace("matern32(", "matern33("), "did you mean `matern32`"),
         (text.replace("\"jitter\"", "\"jiter\""), "unknown field"),

@@ -3,11 +3,13 @@
 use kriglet::kernel::{Constant, Linear, Matern32, Mlp, Polynomial, Rbf};
 use kriglet::number::Float;
 use kriglet::{Error, Gp, Kernel};
-use kriglet_host::export::{Export, Options, Precision, TOLERANCE, disagreement};
+use kriglet_host::export::{Chip, Export, Precision, TOLERANCE, disagreement};
 use kriglet_host::{Model, fit};
 use proptest::prelude::*;
 
-use crate::support::{Random, fit, fixed, measured, seeded, synthetic, transformed, widened, with_kernel};
+use crate::support::{
+    Random, fit, fixed, measured, seeded, sum_on, synthetic, transformed, widened, with_kernel,
+};
 
 /// How many of the readings `f32` accepted. It must agree with `f64` on those.
 fn accepted(
@@ -87,7 +89,7 @@ fn a_gp_by_hand_takes_every_reading_at_a_noise_of_one_percent() {
 }
 
 fn export(model: &Model) -> Export<'_> {
-    let export = Export::new(model, Options::default()).unwrap();
+    let export = Export::new(model, sum_on(Chip::M4F)).unwrap();
     assert!(export.error() <= TOLERANCE);
     export
 }

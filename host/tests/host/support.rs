@@ -7,6 +7,7 @@ use kriglet::Prediction;
 use kriglet::number::Float;
 use kriglet::warp::{Curve, Probit};
 use kriglet_host::Model;
+use kriglet_host::export::{self, Chip};
 use kriglet_host::fit::{Options, Score};
 use kriglet_host::table::{Dataset, Dialect, Rows, Selection, Table};
 use proptest::test_runner::{Config, RngSeed};
@@ -100,6 +101,11 @@ pub fn fit(data: &Dataset, options: &Options) -> Model {
 #[track_caller]
 pub fn fixed(data: &Dataset, kernel: &str, noise: f64) -> Model {
     fit(data, &Options { fixed: true, ..with_noise(kernel, &noise.to_string()) })
+}
+
+/// Export options for the kernel sum on this chip.
+pub fn sum_on(chip: Chip) -> export::Options {
+    export::Options { chip, form: export::Form::Sum, ..Default::default() }
 }
 
 pub fn widened<T: Float>(answer: kriglet::Result<Prediction<T>>) -> Prediction<f64> {

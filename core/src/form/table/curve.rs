@@ -18,7 +18,7 @@ impl Shape<1> for Curve {
 
     #[inline(always)]
     fn basis<A: Arithmetic, N: Ring + From<A::Value>>(position: N, _: &[A::Word]) -> ([N; 3], [N; 2]) {
-        ([position; 3], [position; 2])
+        ([position, N::ZERO, N::ZERO], [position, N::ZERO])
     }
 
     #[inline(always)]
@@ -32,8 +32,14 @@ impl Shape<1> for Curve {
     }
 
     #[inline(always)]
-    fn level<N: Ring>(pairs: &[[i16; 2]], [at]: &[Spot<[N; 2]>; 1], read: impl Fn([i16; 2]) -> N) -> N {
-        let ([c0, c1, c2], [t, _]) = (run(pairs, 3 * at.piece), at.basis);
-        read(c0) + (read(c1) + read(c2) * t) * t
+    fn level<N: Ring>(
+        pairs: &[[i16; 2]],
+        which: usize,
+        [at]: &[Spot<[N; 2]>; 1],
+        read: impl Fn(i16) -> N,
+    ) -> N {
+        let (counts, [t, _]) = (pairs.as_flattened(), at.basis);
+        let c = |power: usize| read(run::<_, 1>(counts, 6 * at.piece + 2 * power + which)[0]);
+        c(0) + (c(1) + c(2) * t) * t
     }
 }

@@ -61,25 +61,21 @@ impl<'a, A: Arithmetic, S: Shape<D>, const D: usize, const OUTPUTS: usize> Table
     /// The pieces that hold `x` or are nearest to it, and in that case how many octaves out it is.
     #[inline(always)]
     fn find(&self, x: &[A::Float; D]) -> Result<([Found<'a, A>; D], Option<i32>)> {
-        let (mut octaves, mut refusal) = (None, None);
-        let held: [A::Float; D] = each(
+        let mut octaves = None;
+        let held: [_; D] = each(
             #[inline(always)]
-            |input| {
-                item(self.reach, input).hold(item(x, input), &mut octaves).unwrap_or_else(|error| {
-                    refusal = refusal.filter(|&first| first == Error::NonFinite).or(Some(error));
-                    item(x, input)
-                })
-            },
+            |input| item(self.reach, input).hold(item(x, input), &mut octaves),
         );
-        refusal.map_or(Ok(()), Err)?;
+        let [first, second, third] = [item(&held, 0)?, item(&held, 1)?, item(&held, 2)?];
         let found = each(
             #[inline(always)]
             |input| {
-                let (axis, at) = (item(&self.pieces.axes, input), item(&held, input));
-                let piece = axis.find(at.rank());
+                let (axis, (at, rank)) =
+                    (item(&self.pieces.axes, input), item(&[first, second, third], input));
+                let piece = axis.find(rank);
                 let words = axis.words.get(piece * S::PIECE_WORDS..).unwrap_or_default();
                 let (position, is_held) =
-                    (A::position(at, run(words, 0), S::STRETCHES), at.rank() != item(x, input).rank());
+                    (A::position(at, run(words, 0), S::STRETCHES), rank != item(x, input).rank());
                 Found { piece, pieces: axis.pieces(), words, position, is_held }
             },
         );
@@ -118,12 +114,14 @@ impl<'a, A: Arithmetic, S: Shape<D>, const D: usize, const OUTPUTS: usize> Table
         A::float(mean, unit)
     }
 
-    /// The levels of `std` and `latent_std`.
+    /// `std` and `latent_std`.
     #[inline(always)]
-    fn levels(channel: &Channel<'_, A>, at: &[Spot<[A::Value; 2]>; D], octaves: Option<i32>) -> [i32; 2] {
+    fn deviations(channel: &Channel<'_, A>, at: &[Spot<[A::Value; 2]>; D], octaves: Option<i32>) -> [f32; 2] {
         let [base, beyond, growth] = *channel.offsets;
         if let Some(octaves) = octaves {
-            return [beyond.wrapping_add(growth.wrapping_mul(octaves)).min(level::HIGHEST); 2];
+            let bound =
+                level::deviation(beyond.wrapping_add(growth.wrapping_mul(octaves)).min(level::HIGHEST));
+            return [bound, bound];
         }
         let at: [_; D] = each(
             #[inline(always)]
@@ -132,9 +130,9 @@ impl<'a, A: Arithmetic, S: Shape<D>, const D: usize, const OUTPUTS: usize> Table
                 Spot { piece, pieces, basis: [A::coarse(a), A::coarse(b)] }
             },
         );
-        let std = S::level(channel.levels, &at, |[std, _]| Fixed::<15>(std.into())).0;
-        let latent = S::level(channel.levels, &at, |[_, latent]| Fixed::<15>(latent.into())).0;
-        [base.wrapping_add(std), base.wrapping_add(latent.min(std))]
+        let std = S::level(channel.levels, 0, &at, |count| Fixed::<15>(count.into())).0;
+        let latent = S::level(channel.levels, 1, &at, |count| Fixed::<15>(count.into())).0;
+        [level::deviation(base.wrapping_add(std)), level::deviation(base.wrapping_add(latent.min(std)))]
     }
 }
 
@@ -162,11 +160,11 @@ impl<A: Arithmetic, S: Shape<D>, const D: usize, const OUTPUTS: usize> Form<D, O
             if channel.levels.is_empty() {
                 return Err(Error::NoFactor);
             }
-            let [std, latent_std] = Self::levels(channel, &quadratic, octaves);
+            let [std, latent_std] = Self::deviations(channel, &quadratic, octaves);
             *answer = Prediction {
                 mean: Self::mean(channel, &cubic),
-                std: level::deviation(std).into(),
-                latent_std: level::deviation(latent_std).into(),
+                std: std.into(),
+                latent_std: latent_std.into(),
             };
         }
         Ok(answers)
@@ -191,8 +189,9 @@ impl<A: Arithmetic, S: Shape<D>, const D: usize, const OUTPUTS: usize> Sloped<D,
             for (answer, channel) in answers.iter_mut().zip(&self.pieces.channels) {
                 let (mean, unit) = S::mean::<A, _>(channel.means, &cubic);
                 let of_level = |which: usize, deviation: A::Float| {
-                    let read = |pair| Dual::from(A::fine(i32::from(item(&pair, which)) << RAISED));
-                    let slope = A::per_input(S::level(channel.levels, &quadratic, read).slope, FINE, place);
+                    let read = |count| Dual::from(A::fine(i32::from(count) << RAISED));
+                    let slope =
+                        A::per_input(S::level(channel.levels, which, &quadratic, read).slope, FINE, place);
                     slope * Number::of(if octaves.is_some() { 0.0 } else { per_level }) * deviation
                 };
                 let Prediction { std, latent_std, .. } = answer.prediction;

@@ -1,7 +1,7 @@
 //! A table's numbers, as constants or in a blob.
 
 use super::arithmetic::Arithmetic;
-use super::shape::{Shape, each};
+use super::shape::{Shape, each, run};
 use crate::Result;
 use crate::blob::{ALIGNMENT, CORRUPT, Checksum};
 use crate::number::Ranked;
@@ -54,7 +54,7 @@ impl<'a, A: Arithmetic> Axis<'a, A> {
             #[inline(always)]
             || {
                 let half = count / 2;
-                if half > 0 && self.edges.get(first + half - 1).is_some_and(|&edge| edge <= rank) {
+                if half > 0 && run::<_, 1>(self.edges, first + half - 1)[0] <= rank {
                     first += half;
                 }
                 count -= half;
@@ -70,7 +70,8 @@ impl<'a, A: Arithmetic> Axis<'a, A> {
         while goes_on {
             goes_on = halve();
         }
-        first
+        // This changes nothing, and spares every later check of an index.
+        first.min(self.edges.len())
     }
 
     /// Its arrays, in the order of a blob.

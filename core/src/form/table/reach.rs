@@ -17,17 +17,17 @@ pub struct Reach<T> {
 }
 
 impl<T: Ranked> Reach<T> {
-    /// The nearest value that the table covers. If that is not `x`, `octaves` becomes at least the number of times
+    /// The nearest value that the table covers, and its rank. If that is not `x`, `octaves` becomes at least the number of times
     /// that `x` has doubled since the larger end.
     #[inline(always)]
-    pub(super) fn hold(&self, x: T, octaves: &mut Option<i32>) -> Result<T> {
+    pub(super) fn hold(&self, x: T, octaves: &mut Option<i32>) -> Result<(T, T::Rank)> {
         let (rank, [low, high]) = (x.rank(), self.ends);
         let is_covered = match self.is_binary {
             true => rank == low.rank() || rank == high.rank(),
             false => low.rank() <= rank && rank <= high.rank(),
         };
         if is_covered {
-            return Ok(x);
+            return Ok((x, rank));
         }
         core::hint::cold_path();
         let [least, greatest] = self.domain;
@@ -39,6 +39,6 @@ impl<T: Ranked> Reach<T> {
             return Err(self.refusal);
         }
         *octaves = Some(octaves.unwrap_or(0).max(x.octave() - low.octave().max(high.octave())));
-        Ok(if rank < low.rank() { low } else { high })
+        Ok(if rank < low.rank() { (low, low.rank()) } else { (high, high.rank()) })
     }
 }

@@ -2,7 +2,6 @@
 
 use super::arithmetic::Arithmetic;
 use super::ring::Ring;
-use crate::vector::unrolled;
 
 /// Where a query falls along one input.
 #[derive(Clone, Copy)]
@@ -31,31 +30,31 @@ pub trait Shape<const D: usize>: Copy + 'static {
     /// The mean, and its unit.
     fn mean<A: Arithmetic, N: Ring + From<A::Value>>(words: &[A::Word], at: &[Spot<[N; 3]>; D]) -> (N, i32);
 
-    /// The level that `read` picks from each pair.
-    fn level<N: Ring>(pairs: &[[i16; 2]], at: &[Spot<[N; 2]>; D], read: impl Fn([i16; 2]) -> N) -> N;
+    /// The level of `std` or of `latent_std`, by its place in each pair.
+    fn level<N: Ring>(pairs: &[[i16; 2]], which: usize, at: &[Spot<[N; 2]>; D], read: impl Fn(i16) -> N)
+    -> N;
 }
 
-/// An array from each item's index, as straight code at any `opt-level`.
+/// An array of up to six from each item's index. At `opt-level = "s"`, `from_fn` and even `[item; N]` stay loops.
 #[inline(always)]
 pub fn each<T: Copy, const N: usize>(mut item: impl FnMut(usize) -> T) -> [T; N] {
-    let mut items = [item(0); N];
-    unrolled(
-        N,
-        #[inline(always)]
-        |index| {
-            if let (1.., Some(slot)) = (index, items.get_mut(index)) {
-                *slot = item(index);
-            }
-        },
-    );
-    items
+    const { assert!(0 < N && N <= 6) };
+    let first = item(0);
+    macro_rules! all {
+        ($($index:literal)*) => { [first, $(if $index < N { item($index) } else { first }),*] };
+    }
+    match all!(1 2 3 4 5).first_chunk() {
+        Some(items) => *items,
+        None => [first; N],
+    }
 }
 
 /// `N` words from `start` on. A table's sizes are checked when it is made, so the zeros are never read.
 #[inline(always)]
 pub fn run<W: bytemuck::Pod, const N: usize>(words: &[W], start: usize) -> [W; N] {
-    match words.get(start..).and_then(<[W]>::first_chunk) {
-        Some(run) => *run,
-        None => [W::zeroed(); N],
+    if let Some(Ok(run)) = words.get(start..start.wrapping_add(N)).map(<[W; N]>::try_from) {
+        return run;
     }
+    core::hint::cold_path();
+    each(|_| W::zeroed())
 }

@@ -57,11 +57,17 @@ impl<const D: usize> Shape<D> for Surface {
     }
 
     #[inline(always)]
-    fn level<N: Ring>(pairs: &[[i16; 2]], at: &[Spot<[N; 2]>; D], read: impl Fn([i16; 2]) -> N) -> N {
+    fn level<N: Ring>(
+        pairs: &[[i16; 2]],
+        which: usize,
+        at: &[Spot<[N; 2]>; D],
+        read: impl Fn(i16) -> N,
+    ) -> N {
         across(
             pairs,
             at,
-            read,
+            #[inline(always)]
+            |pair| read(item(&pair, which)),
             #[inline(always)]
             |[back, on], [c0, c1, c2]| c1 + (c0 - c1) * back + (c2 - c1) * on,
         )

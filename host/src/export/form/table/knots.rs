@@ -66,6 +66,7 @@ const LEVEL_ROUNDING: f64 = 0.13;
 /// Enough to halve a stretch down to the last bit of a double.
 const MOST_ROUNDS: usize = 120;
 const SPREADINGS: usize = 24;
+const MOST_PRUNED: usize = 200;
 
 pub struct Fitter<'a> {
     source: &'a Source<'a>,
@@ -239,6 +240,33 @@ impl<'a> Fitter<'a> {
         Ok(best)
     }
 
+    /// Drops each knot that its neighbours can close in on. Every try fits the whole line, which only a curve can afford.
+    fn pruned(&mut self, mut knots: Vec<Knot>) -> Result<Vec<Knot>> {
+        let mut place = 1;
+        while place + 1 < knots.len() {
+            let mut tries = [0.0, 0.2, 0.4].into_iter().filter(|_| !knots[place].is_fixed);
+            let fewer = loop {
+                let Some(closing) = tries.next() else { break None };
+                let moved = |(index, &knot): (usize, &Knot)| match index.abs_diff(place) {
+                    away @ 1..=2 if !knot.is_fixed => {
+                        let nearer = knots[if index < place { index + 1 } else { index - 1 }].at;
+                        Some(self.free_knot(knot.at + (nearer - knot.at) * closing / away as f64))
+                    }
+                    away => (away > 0).then_some(knot),
+                };
+                let fewer = in_order(knots.iter().enumerate().filter_map(moved));
+                if self.stretch_loads(0, &fewer)?.iter().all(|&load| load <= 1.0) {
+                    break Some(fewer);
+                }
+            };
+            match fewer {
+                Some(fewer) => knots = fewer,
+                None => place += 1,
+            }
+        }
+        Ok(knots)
+    }
+
     /// Chooses the knots along every input.
     pub fn place(&mut self) -> Result<()> {
         let inputs: Vec<usize> =
@@ -256,6 +284,9 @@ impl<'a> Fitter<'a> {
         }
         for input in inputs {
             self.knots[input] = self.fewest(input)?;
+        }
+        if self.knots.len() == 1 && self.knots[0].len() <= MOST_PRUNED {
+            self.knots[0] = self.pruned(self.knots[0].clone())?;
         }
         Ok(())
     }

@@ -126,8 +126,11 @@ impl<A: Words> Stored<A> {
                 .reduce(f64::min)
                 .zip(all().reduce(f64::max))
                 .map_or(0.0, |(low, high)| low.midpoint(high).round());
+            // A base of whole octaves costs the chip nothing. Its products round down, by a count for each input.
+            let whole = level::ONE >> level::FRACTION_BITS << level::FRACTION_BITS;
+            let offset = f64::from(level::ONE - whole) + knots.len() as f64;
             let levels = |layer: &Grid<f64>| {
-                let from_base = layer.map(|octaves| counts(octaves - base)).values;
+                let from_base = layer.map(|octaves| counts(octaves - base) + offset).values;
                 let powers =
                     |&(piece, ends): &(usize, _)| in_powers::<3>(&splines[0], &from_base, piece, ends);
                 let values =
@@ -140,8 +143,7 @@ impl<A: Words> Stored<A> {
                 }
                 _ => vec![],
             };
-            // Each product on the chip rounds down, which costs about one count for each input.
-            let base = level::ONE + counts(base) as i32 + knots.len() as i32;
+            let base = whole + counts(base) as i32;
             let [beyond, growth] = [counts(beyond) + f64::from(level::ONE), counts(growth)]
                 .map(|count| count.ceil().clamp(0.0, level::HIGHEST.into()) as i32);
             OwnedChannel { means, levels, offsets: [base, beyond, growth] }
