@@ -8,7 +8,8 @@ use rayon::prelude::*;
 
 use super::form::Replayed;
 use super::format::Format;
-use crate::expr::{exact, rounded};
+use crate::expr::rounded;
+use crate::fit::Coarsening;
 use crate::gp::Posterior;
 use crate::model::Input;
 use crate::table::Rows;
@@ -22,36 +23,38 @@ pub const WITH_ROOM: f64 = 0.8 * TOLERANCE;
 
 /// The largest error of a chip's answer, as a share of the host's `std`.
 pub fn disagreement(chip: &Prediction<f64>, host: &Prediction<f64>, mean_only: bool) -> f64 {
-    Slack::default().disagreement(&[*chip], &[*host], mean_only)
+    Coarsening::default().disagreement(&[*chip], &[*host], mean_only)
 }
 
 /// The least and the most that the chip's mean, `std` and `latent_std` may be.
 pub type Bounds = [[f64; 2]; 3];
 
-/// The error in the mean that a table may have beyond agreement. Its standard deviations widen to cover that.
-#[derive(Clone, Debug, Default)]
-pub struct Slack {
-    /// In the units of each output, or one for all.
-    pub errors: Vec<f64>,
-    /// As a multiple of the host's `std`.
-    pub share: f64,
-}
-
-impl Slack {
+/// A coarsened table's standard deviations widen to cover its error.
+impl Coarsening {
+    /// Whether the table must agree as any export does.
     pub fn is_none(&self) -> bool {
         self.errors.is_empty() && self.share == 0.0
     }
 
     /// The error that is allowed where the host has this `std`.
-    pub fn error(&self, output: usize, std: f64) -> f64 {
+    pub(crate) fn error(&self, output: usize, std: f64) -> f64 {
         self.errors.get(output).or(self.errors.first()).map_or(0.0, |&error| error).max(self.share * std)
     }
 
+    /// The error that is allowed, in words.
+    pub fn allowed(&self) -> String {
+        let errors = self.errors.iter().map(|&error| rounded(error, 3)).collect::<Vec<_>>().join(", ");
+        match (errors.is_empty(), self.share > 0.0) {
+            (false, false) => errors,
+            (true, _) => format!("{} times the model's std", rounded(self.share, 2)),
+            (false, true) => {
+                format!("the larger of {errors} and {} times the model's std", rounded(self.share, 2))
+            }
+        }
+    }
+
     /// What an `error` from [`disagreement`](Self::disagreement) means, in words.
-    pub fn describe(&self, error: f64) -> String {
-        let mut allowed: Vec<String> = self.errors.iter().map(|&error| exact(error)).collect();
-        allowed
-            .extend((self.share > 0.0).then(|| format!("{} times the host's std", rounded(self.share, 2))));
+    pub(crate) fn describe(&self, error: f64) -> String {
         match self.is_none() {
             true => format!(
                 "largest error against the host: {:.1}% of its std, where {}% is allowed",
@@ -59,15 +62,15 @@ impl Slack {
                 100.0 * TOLERANCE
             ),
             false => format!(
-                "largest error against the host: {:.0}% of the {} that is allowed, and that its std covers",
+                "largest error against the host: {:.0}% of what is allowed, which is {} and is covered by its std",
                 100.0 * error / TOLERANCE,
-                allowed.join(" or ")
+                self.allowed()
             ),
         }
     }
 
     /// For each output.
-    pub fn bounds(&self, host: &[Prediction<f64>]) -> Vec<Bounds> {
+    pub(crate) fn bounds(&self, host: &[Prediction<f64>]) -> Vec<Bounds> {
         let bounds = |(output, host): (usize, &Prediction<f64>)| {
             let (near, error) = (TOLERANCE * host.std, self.error(output, host.std));
             let covering = |own: f64| {
@@ -87,7 +90,12 @@ impl Slack {
     }
 
     /// The largest error of a chip's answers, on a scale where [`TOLERANCE`] is all that is allowed.
-    pub fn disagreement(&self, chip: &[Prediction<f64>], host: &[Prediction<f64>], mean_only: bool) -> f64 {
+    pub(crate) fn disagreement(
+        &self,
+        chip: &[Prediction<f64>],
+        host: &[Prediction<f64>],
+        mean_only: bool,
+    ) -> f64 {
         // About the host's mean, so that a large one costs the bounds no digits.
         let about = |(answer, host): (&Prediction<f64>, &Prediction<f64>)| Prediction {
             mean: answer.mean - host.mean,
@@ -202,7 +210,7 @@ impl Probes {
     pub fn worst(&self, chip: &Replayed, format: &Format, limit: f64) -> Option<f64> {
         let error = |probe: &Probe| {
             let error = match chip(&probe.row).and_then(|answers| format.precision.carried_answers(answers)) {
-                Ok(answers) => Slack::default().disagreement(&answers, &probe.host, format.mean_only),
+                Ok(answers) => Coarsening::default().disagreement(&answers, &probe.host, format.mean_only),
                 Err(_) if probe.outside => 0.0,
                 Err(_) => f64::INFINITY,
             };

@@ -26,10 +26,11 @@ pub use select::Form;
 pub use toolchain::Object;
 
 use crate::error::at;
+use crate::fit::Coarsening;
 use crate::gp::Posterior;
 use crate::table::{Dataset, Rows};
 use crate::{Error, Model, Result, files};
-use agreement::{Probe, Probes, Slack};
+use agreement::{Probe, Probes};
 use emit::{GENERATED, c_library, rust};
 use form::{Checked, ChipForm};
 use select::{Chosen, Selection};
@@ -74,7 +75,7 @@ impl Default for Options {
 pub struct Export<'a> {
     model: Cow<'a, Model>,
     options: Options,
-    slack: Slack,
+    coarsening: Coarsening,
     chosen: Chosen,
     error: f64,
     /// Why the other form is missing.
@@ -116,13 +117,13 @@ impl<'a> Export<'a> {
         }
         let start = options.learning.map(|learning| learning.start(model)).transpose()?.flatten();
         let model = start.map_or(Cow::Borrowed(model), Cow::Owned);
-        let (slack, probes) = (select::slack(&model, &options)?, Probes::new(&model)?);
+        let (coarsening, probes) = (select::coarsening(&model, &options)?, Probes::new(&model)?);
         let Selection { chosen: Checked { form: chosen, error }, note } =
-            select::select(&model, &options, &slack, &probes)?;
+            select::select(&model, &options, &coarsening, &probes)?;
         let checks = probes.few(4, false).cloned().collect();
         let varied =
             probes.few(16, false).chain(probes.few(8, true)).map(|probe| probe.row.clone()).collect();
-        Ok(Self { model, options, slack, chosen, error, note, checks, varied })
+        Ok(Self { model, options, coarsening, chosen, error, note, checks, varied })
     }
 
     /// The model, which for a window is that of its first readings alone.
@@ -203,12 +204,12 @@ impl<'a> Export<'a> {
 
     /// The same, in words.
     pub fn agreement(&self) -> String {
-        self.slack.describe(self.error)
+        self.coarsening.describe(self.error)
     }
 
     /// Likewise, the error of a chip's answers for one query.
     pub fn disagreement(&self, chip: &[Prediction<f64>], host: &[Prediction<f64>]) -> f64 {
-        self.slack.disagreement(chip, host, self.options.mean_only)
+        self.coarsening.disagreement(chip, host, self.options.mean_only)
     }
 
     /// The chip's answers at each row, from the core's own code run on the host. Columns match by name.
@@ -312,9 +313,14 @@ impl<'a> Export<'a> {
     }
 }
 
-/// The size of the arrays of a table whose error may be `share` times the host's `std`, unless that is above `most`.
-pub(crate) fn coarsened_bytes(model: &Model, options: &Options, share: f64, most: usize) -> Result<usize> {
-    Ok(select::table(model, options, &Slack { errors: vec![], share }, None, |_| most)?.form.constant_bytes())
+/// The size of the arrays of a table that is coarsened so, unless that is above `most`.
+pub(crate) fn coarsened_bytes(
+    model: &Model,
+    options: &Options,
+    coarsening: &Coarsening,
+    most: usize,
+) -> Result<usize> {
+    Ok(select::table(model, options, coarsening, None, |_| most)?.form.constant_bytes())
 }
 
 /// One unit's calibration, for firmware that was exported from its golden model with the same options. This needs

@@ -1,11 +1,12 @@
 //! Picks the cheapest form that agrees with the host.
 
-use super::agreement::{Probes, Slack};
+use super::agreement::Probes;
 use super::form::sum::Sum;
 use super::form::table::{MOST_INPUTS, Table};
 use super::form::{Checked, ChipForm, Estimate};
 use super::format::Format;
 use super::{Options, Precision};
+use crate::fit::Coarsening;
 use crate::{Error, Model, Result};
 
 /// A table of one or two inputs may be this large for the sake of its speed, even if the kernel sum is smaller.
@@ -61,7 +62,7 @@ impl Chosen {
 }
 
 /// The error that the options accept, or that a budget has left the model with.
-pub fn slack(model: &Model, options: &Options) -> Result<Slack> {
+pub fn coarsening(model: &Model, options: &Options) -> Result<Coarsening> {
     let (errors, outputs) = (options.tolerance.clone(), model.outputs().len());
     if ![0, 1, outputs].contains(&errors.len())
         || !errors.iter().all(|error| error.is_finite() && *error > 0.0)
@@ -72,7 +73,12 @@ pub fn slack(model: &Model, options: &Options) -> Result<Slack> {
     }
     let budget =
         model.summary().budget.as_ref().filter(|_| options.form != Form::Sum && options.learning.is_none());
-    Ok(Slack { errors, share: budget.and_then(|spent| spent.coarsening).unwrap_or(0.0) })
+    let budgeted = budget.and_then(|spent| spent.coarsening.clone()).unwrap_or_default();
+    let asked = Coarsening { errors, share: 0.0 };
+    let larger = |output| asked.error(output, 0.0).max(budgeted.error(output, 0.0));
+    let errors =
+        if budgeted.errors.is_empty() { asked.errors.clone() } else { (0..outputs).map(larger).collect() };
+    Ok(Coarsening { errors, ..budgeted })
 }
 
 /// The cheapest sum that agrees, unless it is larger than the chip.
@@ -98,7 +104,7 @@ fn sum(model: &Model, options: &Options, probes: &Probes) -> Result<Checked<Sum>
 pub fn table(
     model: &Model,
     options: &Options,
-    slack: &Slack,
+    coarsening: &Coarsening,
     like: Option<&Format>,
     most_bytes: impl Fn(&Format) -> usize,
 ) -> Result<Checked<Table>> {
@@ -117,16 +123,21 @@ pub fn table(
             precision >= options.precision && like.is_none_or(|like| like.has_interface_of(format))
         }) {
             if let Err(Error::Rounding(_)) = outcome {
-                outcome = Table::new(model, &format, slack, most_bytes(&format));
+                outcome = Table::new(model, &format, coarsening, most_bytes(&format));
             }
         }
     }
     outcome
 }
 
-pub fn select(model: &Model, options: &Options, slack: &Slack, probes: &Probes) -> Result<Selection> {
+pub fn select(
+    model: &Model,
+    options: &Options,
+    coarsening: &Coarsening,
+    probes: &Probes,
+) -> Result<Selection> {
     let (inputs, chip) = (model.used_inputs(), options.chip);
-    let needs_table = options.form == Form::Table || !slack.is_none();
+    let needs_table = options.form == Form::Table || !coarsening.is_none();
     let obstacle = match () {
         () if options.form == Form::Sum => Some("--form sum asks for none".into()),
         () if options.learning.is_some() => Some("a model that keeps learning is a kernel sum".into()),
@@ -136,7 +147,7 @@ pub fn select(model: &Model, options: &Options, slack: &Slack, probes: &Probes) 
         () => None,
     };
     if let Some(obstacle) = obstacle.as_ref().filter(|_| needs_table) {
-        let option = if slack.is_none() { "--form table" } else { "--tolerance" };
+        let option = if coarsening.is_none() { "--form table" } else { "--tolerance" };
         return Err(Error::Export(format!("{option} is for a table, but {obstacle}")));
     }
     let as_sum = |Checked { form, error }, note| Selection {
@@ -162,10 +173,10 @@ pub fn select(model: &Model, options: &Options, slack: &Slack, probes: &Probes) 
         most.saturating_sub(own.flash_bytes)
     };
     // Firmware keeps its types and origins whichever form it gets, unless a tolerance may allow narrower ones.
-    let like = sum.as_ref().ok().filter(|_| slack.is_none()).map(|sum| &sum.form.format);
-    let table = match table(model, options, slack, like, most_bytes) {
+    let like = sum.as_ref().ok().filter(|_| coarsening.is_none()).map(|sum| &sum.form.format);
+    let table = match table(model, options, coarsening, like, most_bytes) {
         Err(Error::Rounding(_)) if needs_table && like.is_some() => {
-            table(model, options, slack, None, most_bytes)
+            table(model, options, coarsening, None, most_bytes)
         }
         table => table,
     };

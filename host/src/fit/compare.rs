@@ -38,9 +38,19 @@ pub struct Spent {
     pub held_out: Option<Score>,
     /// The score of the exact model on the same rows.
     pub unlimited: Option<Score>,
-    /// If the budget went to a table, the error that its mean may have, as a multiple of the host's `std`.
+    /// If the budget went to a table, how closely that follows the model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub coarsening: Option<f64>,
+    pub coarsening: Option<Coarsening>,
+}
+
+/// The error that a table's mean may have: the larger of the two.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Coarsening {
+    /// In the units of each output, or one for all, or none.
+    pub errors: Vec<f64>,
+    /// As a multiple of the model's `std`.
+    pub share: f64,
 }
 
 /// One output's score with the kernel that all outputs share, and with that kernel's values fitted to it alone.

@@ -14,7 +14,7 @@ mod validate;
 
 use std::sync::Arc;
 
-pub use compare::{Sharing, Spent, Tradeoff, tradeoff};
+pub use compare::{Coarsening, Sharing, Spent, Tradeoff, tradeoff};
 pub(crate) use exact::leave_one_out;
 pub use job::Likelihood;
 pub(crate) use job::subset_with_extremes;

@@ -4,7 +4,7 @@ use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use crate::expr::Expr;
-use crate::fit::Summary;
+use crate::fit::{Coarsening, Summary};
 use crate::gp::{Frame, Inducing, Spec};
 use crate::table::{Dataset, Rows};
 use crate::{Error, Result, limits};
@@ -149,6 +149,9 @@ impl Contents {
         )?;
         require(self.outputs.iter().all(|output| output.scale > 0.0), "an output's `scale` is not positive")?;
         require(self.jitter.is_none_or(|jitter| jitter >= 0.0), "`jitter` is negative")?;
+        let mut coarsening = self.fit.budget.iter().flat_map(|spent| &spent.coarsening);
+        let is_valid = |own: &Coarsening| own.share >= 0.0 && own.errors.iter().all(|&error| error > 0.0);
+        require(coarsening.all(is_valid), "the budget's `coarsening` is negative")?;
         if let Some(Stored { points, weights, factor }) = &self.inducing {
             limits::INDUCING_POINTS.check(points.len())?;
             let is_shaped = |rows: &[Vec<f64>], width: &dyn Fn(usize) -> usize| {

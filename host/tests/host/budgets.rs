@@ -139,7 +139,7 @@ fn a_budget_coarsens_the_table_of_the_best_model_and_says_what_that_costs() {
             (model.summary().budget.as_ref().unwrap(), budget.flash_bytes.unwrap_or(usize::MAX));
         assert!(spent.flash_bytes == run.footprint.flash_bytes && spent.flash_bytes <= most);
         assert!(budget.cycles.is_none_or(|most| run.cost.worst_cycles <= most));
-        assert_eq!(spent.coarsening.unwrap() > 0.0, is_coarser);
+        assert_eq!(spent.coarsening.as_ref().unwrap().is_none(), !is_coarser);
         assert!(!is_coarser || budget.cycles.is_some() || 10 * spent.flash_bytes > 9 * most, "{spent:?}");
         assert!(is_coarser || (spent.held_out.unwrap().nlpd - spent.unlimited.unwrap().nlpd).abs() < 0.05);
     }

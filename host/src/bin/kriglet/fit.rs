@@ -237,13 +237,12 @@ fn describe(model: &Model, unit_error: Option<f64>, out: &mut impl Write) -> Out
             spent.chip
         )?;
     }
-    if let Some(share) =
-        summary.budget.as_ref().and_then(|spent| spent.coarsening).filter(|&share| share > 0.0)
-    {
+    let coarsening = summary.budget.as_ref().and_then(|spent| spent.coarsening.as_ref());
+    if let Some(coarsening) = coarsening.filter(|coarsening| !coarsening.is_none()) {
         writeln!(
             out,
-            "to fit, the table's mean may be {} std from the model's, and its std is widened to cover that",
-            rounded(share, 2)
+            "to fit, the table's mean may be off by {}; its std covers that",
+            coarsening.allowed()
         )?;
     }
     unit_error

@@ -124,7 +124,7 @@ pub fn encode(unit: &Model, golden: &Export, label: &str) -> Result<Calibration>
     Ok(Calibration {
         file: File { name: format!("{}.blob", golden.options.name), bytes },
         description: body.form.describe(),
-        agreement: golden.slack.describe(body.error),
+        agreement: golden.coarsening.describe(body.error),
         error: body.error,
         note,
     })
@@ -133,8 +133,12 @@ pub fn encode(unit: &Model, golden: &Export, label: &str) -> Result<Calibration>
 /// The golden curve and the unit's correction, as one table.
 fn table_body(unit: &Model, golden: &Export, table: &Table) -> Result<Body> {
     const ARRAY_LENGTHS: usize = 1024;
-    let own =
-        Table::new(unit, &table.format, &golden.slack, most_bytes(golden) - HEADER_BYTES - ARRAY_LENGTHS)?;
+    let own = Table::new(
+        unit,
+        &table.format,
+        &golden.coarsening,
+        most_bytes(golden) - HEADER_BYTES - ARRAY_LENGTHS,
+    )?;
     let mut bytes = Vec::new();
     own.form.arrays.bytes().into_iter().for_each(|array| write_array(array, |part| bytes.extend(part)));
     let fingerprint = table_fingerprint(golden.model(), &table.format);

@@ -95,7 +95,7 @@ fn interface(export: &Export) -> String {
         let pair = |pair: [f64; 2]| list(pair.map(|bound| number(io, bound)));
         format!(
             "({x}, {})",
-            list(export.slack.bounds(&probe.host).into_iter().map(|bounds| list(bounds.map(pair))))
+            list(export.coarsening.bounds(&probe.host).into_iter().map(|bounds| list(bounds.map(pair))))
         )
     };
     let mut values = vec![

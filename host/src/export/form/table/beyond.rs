@@ -70,7 +70,7 @@ fn needed(source: &Source, lattice: &Lattice, held: &[[f64; 2]], octaves: i32) -
         let at = |row: usize| {
             let std = prior.scale(output)[row] * prior.variance()[row].abs().sqrt().hypot(prior.noise()[row]);
             let apart = held.iter().map(|held| (held - prior.mean(output)[row]).abs()).fold(0.0, f64::max);
-            let bound = MARGIN * std.hypot(source.slack.error(output, std)).hypot(apart / 2.0);
+            let bound = MARGIN * std.hypot(source.coarsening.error(output, std)).hypot(apart / 2.0);
             if bound.is_nan() { f64::MAX } else { bound.clamp(f64::MIN_POSITIVE, f64::MAX) }
         };
         (0..prior.len()).map(at).fold(0.0, f64::max).log2()

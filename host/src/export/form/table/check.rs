@@ -1,88 +1,151 @@
-//! Checks every cell of a table densely, in the chip's arithmetic.
+//! Checks a table in the chip's arithmetic: on a dense grid in every cell, and then uphill from the worst places.
+
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
 use super::knots::Fitter;
-use super::source::Source;
-use super::spline::indices;
+use super::source::{Source, thinned};
+use super::spline::{Knot, indices, stretch_of};
 use super::stored::Arrays;
 use crate::Result;
 use crate::export::agreement::{Bounds, miss};
 
-/// A place where the table uses more of the tolerance than it may.
-pub struct Fault {
+/// The cells, and the readings, that a climb starts from at most.
+const CLIMBS: usize = 500;
+/// The times that a climb's step is halved.
+const HALVINGS: i32 = 7;
+
+/// How much of the tolerance the table uses at one place.
+#[derive(Clone)]
+pub struct Finding {
     pub place: Vec<f64>,
     pub miss: f64,
-    /// The share of the tolerance that rounding took there, in the mean.
-    pub rounding: f64,
+    /// If that is too much, the share that rounding took, in the mean and in a standard deviation.
+    pub rounding: [f64; 2],
 }
 
-/// The places along one input. Among the readings most fall between floats, so the rounding of the input counts too.
-fn places(source: &Source, fitter: &Fitter, input: usize) -> Vec<f64> {
-    let ([low, high], reach, count) = (source.range(input), &source.reach[input], fitter.plan.checks);
-    if reach.is_binary {
-        return reach.ends.into();
-    }
-    let across = |pair: &[super::spline::Knot]| {
-        let (from, to, is_step) = (pair[0].at, pair[1].at, pair[1].repeats == 4);
-        let last = is_step.then(|| source.format.precision.next(to, -1.0));
-        (0..count).map(move |step| from + (to - from) * step as f64 / count as f64).chain(last)
-    };
-    let all = fitter.knots[input].windows(2).flat_map(across).chain([reach.ends[1]]);
-    all.map(|x| if (low..=high).contains(&x) { x } else { source.format.precision.carried(x) }).collect()
+pub struct Checker<'a> {
+    pub source: &'a Source<'a>,
+    pub fitter: &'a Fitter<'a>,
+    pub table: &'a dyn Arrays,
+    /// The same table with no rounding.
+    pub exact: &'a dyn Arrays,
 }
 
-/// The largest share of the tolerance that the table takes, and the places where that is too much. `exact` is the same
-/// table with no rounding.
-pub fn check(
-    source: &Source,
-    fitter: &Fitter,
-    table: &dyn Arrays,
-    exact: &dyn Arrays,
-) -> Result<(f64, Vec<Fault>)> {
-    const BATCH: usize = 1 << 15;
-    let axes: Vec<Vec<f64>> = (0..source.inputs()).map(|input| places(source, fitter, input)).collect();
-    let (shape, precision) = (axes.iter().map(Vec::len).collect::<Vec<_>>(), source.format.precision);
-    let cells: usize = shape.iter().product();
-    let place = |point: usize| match point.checked_sub(cells) {
-        Some(reading) => source.readings[reading].clone(),
-        None => indices(&shape, point).iter().zip(&axes).map(|(&index, axis)| axis[index]).collect(),
-    };
-    let judge = |(place, bounds): (Vec<f64>, Vec<Bounds>)| {
-        let passed: Vec<f64> = place.iter().map(|&x| precision.carried(x)).collect();
-        let Ok(answers) = table.answers(&passed).and_then(|answers| precision.carried_answers(answers))
-        else {
-            return Fault { place, miss: f64::INFINITY, rounding: f64::INFINITY };
-        };
-        let (miss, mut rounding) = (miss(&answers, &bounds, source.format.mean_only), 0.0f64);
-        if miss > fitter.plan.limit {
-            for ((chip, exact), [[low, high], ..]) in
-                answers.iter().zip(exact.answers(&place).into_iter().flatten()).zip(bounds)
-            {
-                rounding = rounding.max(2.0 * (chip.mean - exact.mean).abs() / (high - low));
+impl Checker<'_> {
+    /// The largest share of the tolerance that the table takes, and the worst place of each cell where that is too much.
+    pub fn check(&self) -> Result<(f64, Vec<Finding>)> {
+        const BATCH: usize = 1 << 15;
+        let axes: Vec<Vec<f64>> = (0..self.source.inputs()).map(|input| self.places(input)).collect();
+        let (shape, mut cells) = (axes.iter().map(Vec::len).collect::<Vec<_>>(), BTreeMap::new());
+        let mut keep_worst = |findings: Vec<Finding>| {
+            for finding in findings {
+                let cell: Vec<usize> = self
+                    .fitter
+                    .knots
+                    .iter()
+                    .zip(&finding.place)
+                    .map(|(knots, &x)| stretch_of(knots, x))
+                    .collect();
+                if cells.get(&cell).is_none_or(|worst: &Finding| worst.miss < finding.miss) {
+                    cells.insert(cell, finding);
+                }
             }
+            let mut worst: Vec<Finding> = cells.values().cloned().collect();
+            worst.sort_by(|a, b| b.miss.total_cmp(&a.miss));
+            worst
+        };
+        let place = |point: usize| {
+            indices(&shape, point).iter().zip(&axes).map(|(&index, axis)| axis[index]).collect()
+        };
+        let (count, mut worst) = (shape.iter().product::<usize>(), Vec::new());
+        for start in (0..count).step_by(BATCH) {
+            worst = keep_worst(self.judge((start..count.min(start + BATCH)).map(place).collect())?);
         }
-        Fault { place, miss, rounding }
-    };
-    // A unit's readings may lie beyond its golden model's reach.
-    let is_reached = |place: &Vec<f64>| {
-        place.iter().zip(&source.reach).all(|(&x, reach)| reach.ends[0] <= x && x <= reach.ends[1])
-    };
-    let (count, mut worst, mut faults) = (cells + source.readings.len(), 0.0f64, Vec::new());
-    for start in (0..count).step_by(BATCH) {
-        let beside_steps = |place: Vec<f64>| {
-            place
-                .into_iter()
-                .enumerate()
-                .map(|(input, x)| fitter.lattice.beside_steps(input, x, precision.carried(x)))
-                .collect()
+        // A rough model is at its sharpest beside a reading.
+        let readings = self.judge(self.source.readings.clone())?;
+        worst.truncate(CLIMBS);
+        worst.extend(thinned(&readings, CLIMBS));
+        let worst = keep_worst([self.climb(worst)?, readings].concat());
+        Ok((
+            worst[0].miss,
+            worst.into_iter().filter(|finding| finding.miss > self.fitter.plan.limit).collect(),
+        ))
+    }
+
+    fn places(&self, input: usize) -> Vec<f64> {
+        let (reach, count) = (&self.source.reach[input], self.fitter.plan.checks);
+        let across = |pair: &[Knot]| {
+            let (from, to) = (pair[0].at, pair[1].at);
+            // The levels may jump at a kink, as all may at a step.
+            let last = (pair[1].repeats >= 3).then(|| self.source.format.precision.next(to, -1.0));
+            (0..if reach.is_binary { 1 } else { count })
+                .map(move |step| from + (to - from) * step as f64 / count as f64)
+                .chain(last)
+        };
+        self.fitter.knots[input].windows(2).flat_map(across).chain([reach.ends[1]]).collect()
+    }
+
+    /// Moves each finding to the worst of its neighbours, in ever smaller steps.
+    fn climb(&self, mut findings: Vec<Finding>) -> Result<Vec<Finding>> {
+        let around = vec![3; self.source.inputs()];
+        let neighbours: usize = around.iter().product();
+        for halvings in 1..=HALVINGS {
+            let neighbour = |(finding, which): (&Finding, usize)| {
+                let moved = |(input, (&x, side)): (usize, (&f64, usize))| {
+                    let (knots, count) = (&self.fitter.knots[input], self.fitter.plan.checks);
+                    let ends = &knots[stretch_of(knots, x)..];
+                    let step = if self.source.reach[input].is_binary {
+                        0.0
+                    } else {
+                        (ends[1].at - ends[0].at) / count as f64
+                    };
+                    x + (side as f64 - 1.0) * step / f64::from(1 << halvings)
+                };
+                finding.place.iter().zip(indices(&around, which)).enumerate().map(moved).collect()
+            };
+            let all = findings.iter().flat_map(|finding| (0..neighbours).map(move |which| (finding, which)));
+            let judged = self.judge(all.map(neighbour).collect())?;
+            let worst = |own: &[Finding]| own.iter().max_by(|a, b| a.miss.total_cmp(&b.miss)).cloned();
+            findings = judged.chunks(neighbours).filter_map(worst).collect();
+        }
+        Ok(findings)
+    }
+
+    /// Among the readings most places fall between floats, so that the rounding of an input counts too.
+    fn judge(&self, places: Vec<Vec<f64>>) -> Result<Vec<Finding>> {
+        let (source, precision) = (self.source, self.source.format.precision);
+        let settled = |(input, x): (usize, f64)| {
+            let ([low, high], [first, last]) = (source.range(input), source.reach[input].ends);
+            let x = if (low..=high).contains(&x) { x } else { precision.carried(x) }.clamp(first, last);
+            self.fitter.lattice.beside_steps(input, x, precision.carried(x))
         };
         let places: Vec<Vec<f64>> =
-            (start..count.min(start + BATCH)).map(place).filter(is_reached).map(beside_steps).collect();
-        let bounds = source.bounds(&places)?;
-        let judged: Vec<Fault> = places.into_par_iter().zip(bounds).map(judge).collect();
-        worst = judged.iter().fold(worst, |worst, fault| worst.max(fault.miss));
-        faults.extend(judged.into_iter().filter(|fault| fault.miss > fitter.plan.limit));
+            places.into_iter().map(|place| place.into_iter().enumerate().map(settled).collect()).collect();
+        let judge = |(bounds, place): (Vec<Bounds>, Vec<f64>)| {
+            let passed: Vec<f64> = place.iter().map(|&x| precision.carried(x)).collect();
+            let Ok(answers) =
+                self.table.answers(&passed).and_then(|answers| precision.carried_answers(answers))
+            else {
+                return Finding { place, miss: f64::INFINITY, rounding: [f64::INFINITY; 2] };
+            };
+            let (miss, mut rounding) = (miss(&answers, &bounds, source.format.mean_only), [0.0f64; 2]);
+            let exact = (miss > self.fitter.plan.limit)
+                .then(|| self.exact.answers(&place))
+                .into_iter()
+                .flatten()
+                .flatten();
+            for ((chip, exact), bounds) in answers.iter().zip(exact).zip(bounds) {
+                let errors =
+                    [chip.mean - exact.mean, chip.std - exact.std, chip.latent_std - exact.latent_std];
+                for (quantity, (error, [low, high])) in errors.into_iter().zip(bounds).enumerate() {
+                    rounding[quantity.min(1)] =
+                        rounding[quantity.min(1)].max(2.0 * error.abs() / (high - low));
+                }
+            }
+            Finding { place, miss, rounding }
+        };
+        Ok(source.bounds(&places)?.into_par_iter().zip(places).map(judge).collect())
     }
-    Ok((worst, faults))
 }

@@ -45,8 +45,8 @@ impl Plan {
                 seeds: 24,
                 line_share: 1.0,
                 checks: 8,
-                limit: 0.92,
-                most_places: 600_000,
+                limit: 0.94,
+                most_places: 2_000_000,
             },
             _ => Self {
                 repeats: 1,
@@ -54,7 +54,7 @@ impl Plan {
                 seeds: 5,
                 line_share: 0.8,
                 checks: 4,
-                limit: 0.85,
+                limit: 0.9,
                 most_places: 400_000,
             },
         }
@@ -73,8 +73,8 @@ pub struct Fitter<'a> {
     pub plan: Plan,
     pub lattice: Lattice,
     pub knots: Vec<Vec<Knot>>,
-    /// The share of its bounds that a mean may use. The rest is for rounding.
-    pub mean_share: f64,
+    /// The share of its bounds that is left for rounding in a mean, and for that of the inputs in a level.
+    pub rounding: [f64; 2],
     /// Whether so many pieces along each input are worth going on with.
     has_room: &'a (dyn Fn(&[usize]) -> bool + Sync),
 }
@@ -100,11 +100,11 @@ impl<'a> Fitter<'a> {
             if source.reach[input].is_binary {
                 return vec![low, high];
             }
-            // The error bars swell between readings, and a step has two sides.
+            // The error bars swell between readings, and a corner has two sides.
             let between = settings.windows(2).map(|pair| pair[0].midpoint(pair[1]));
             let corners = knots[input]
                 .iter()
-                .flat_map(|knot| [knot.at, if knot.repeats == 4 { knot.at.next_down() } else { knot.at }]);
+                .flat_map(|knot| [knot.at, if knot.repeats >= 3 { knot.at.next_down() } else { knot.at }]);
             let all = between.chain(settings.iter().copied()).chain(corners).chain(grid(
                 low,
                 high,
@@ -113,12 +113,17 @@ impl<'a> Fitter<'a> {
             sorted(all.filter(|x| (low..=high).contains(x)))
         };
         lattice.add(source, &inputs.map(seeds).collect::<Vec<_>>())?;
-        Ok(Self { source, mean_share: plan.limit - 0.05, plan, lattice, knots, has_room })
+        Ok(Self { source, rounding: [0.05, 0.0], plan, lattice, knots, has_room })
+    }
+
+    /// The shares of their goals' room that a mean and a level may use, with so much left for rounding.
+    pub fn shares(&self, [mean, level]: [f64; 2]) -> [f64; 2] {
+        [self.plan.limit - mean, 1.0 - level / (self.plan.limit - LEVEL_ROUNDING)]
     }
 
     /// By how many times a layer's value misses.
     fn miss(&self, layer: &Layer, goal: &Goal, value: f64) -> f64 {
-        goal.miss(value) / if layer.degree == 3 { self.mean_share } else { 1.0 }
+        goal.miss(value) / self.shares(self.rounding)[usize::from(layer.degree == 2)]
     }
 
     /// At each point of the lattice, how many times too wide its stretch along one input is, with these knots.
@@ -162,15 +167,25 @@ impl<'a> Fitter<'a> {
         Knot { at: self.source.format.precision.carried(at), repeats: self.plan.repeats, is_fixed: false }
     }
 
-    /// The knots with these stretches halved.
+    /// The knots with these stretches halved. One that is far narrower than a neighbour is being dragged off by that,
+    /// so the neighbour is halved in its place.
     fn halved(
         &self,
         input: usize,
         knots: &[Knot],
         stretches: impl Iterator<Item = usize>,
     ) -> Result<Vec<Knot>> {
-        let middles =
-            stretches.map(|stretch| self.free_knot(knots[stretch].at.midpoint(knots[stretch + 1].at)));
+        let width = |stretch: usize| knots.get(stretch + 1).map_or(0.0, |end| end.at - knots[stretch].at);
+        let culprit = |own: usize| {
+            let joined = [(own.saturating_sub(1), own), (own + 1, own + 1)]
+                .into_iter()
+                .filter(|&(_, knot)| knots[knot].repeats < 4);
+            let wider = joined.map(|(other, _)| other).filter(|&other| width(other) > 4.5 * width(own));
+            wider.max_by(|&a, &b| width(a).total_cmp(&width(b))).unwrap_or(own)
+        };
+        let middles = stretches
+            .map(culprit)
+            .map(|stretch| self.free_knot(knots[stretch].at.midpoint(knots[stretch + 1].at)));
         let more = in_order(knots.iter().copied().chain(middles));
         let count =
             |(other, own): (usize, &Vec<Knot>)| if other == input { more.len() } else { own.len() } - 1;
@@ -220,6 +235,10 @@ impl<'a> Fitter<'a> {
     fn fewest(&mut self, input: usize) -> Result<Vec<Knot>> {
         let (mut best, mut knots) = (self.knots[input].clone(), self.knots[input].clone());
         for round in 0..SPREADINGS {
+            // Each round makes the lattice a little finer.
+            if 2 * self.lattice.shape().iter().product::<usize>() > self.plan.most_places {
+                break;
+            }
             let loads = self.stretch_loads(input, &knots)?;
             let misses = loads.iter().filter(|&&load| load > 1.0).count();
             // A few misses are cheaper to mend than to spread away.

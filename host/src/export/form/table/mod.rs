@@ -24,10 +24,12 @@ use kriglet::form::table::{Integers, Reach};
 pub use stored::{Arrays, Listing};
 
 use super::{Checked, ChipForm, Estimate, Replayed};
-use crate::export::agreement::{Slack, TOLERANCE};
+use crate::export::agreement::TOLERANCE;
 use crate::export::format::{Arithmetic, Format};
 use crate::export::{Chip, Precision};
+use crate::fit::Coarsening;
 use crate::{Error, Model, Result};
+use check::Checker;
 use knots::Fitter;
 use source::Source;
 use stored::Stored;
@@ -53,9 +55,14 @@ fn bytes(pieces: &[usize], outputs: usize, format: &Format) -> usize {
 
 impl Table {
     /// Builds a table that agrees with the host, and gives up if that would take more than `most_bytes`.
-    pub fn new(model: &Model, format: &Format, slack: &Slack, most_bytes: usize) -> Result<Checked<Self>> {
+    pub fn new(
+        model: &Model,
+        format: &Format,
+        coarsening: &Coarsening,
+        most_bytes: usize,
+    ) -> Result<Checked<Self>> {
         const MOST_MENDINGS: usize = 16;
-        let source = Source::new(model, format, slack);
+        let source = Source::new(model, format, coarsening);
         let has_room = |pieces: &[usize]| bytes(pieces, model.outputs().len(), format) <= most_bytes;
         let mut fitter = Fitter::new(&source, &has_room)?;
         fitter.place()?;
@@ -73,32 +80,33 @@ impl Table {
             if !has_room(&arrays.pieces()) {
                 return Err(Error::Export("a table would be too large".into()));
             }
-            let (worst, mut faults) = check::check(&source, &fitter, &*arrays, &exact)?;
+            let (worst, faults) =
+                Checker { source: &source, fitter: &fitter, table: &*arrays, exact: &exact }.check()?;
             if faults.is_empty() {
                 let columns = model.posterior.prior.frame.used.iter().map(|used| used.0).collect();
                 let form = Self { format: format.clone(), columns, reach: source.reach.clone(), arrays };
                 return Ok(Checked { form, error: worst * TOLERANCE });
             }
             // Either the lattice missed something, or rounding needs more of the tolerance than it was left.
-            let left =
-                fitter.plan.limit - 1.05 * faults.iter().map(|fault| fault.rounding).fold(0.0, f64::max);
-            if left < 0.05 {
-                return Err(Error::Rounding(format.arithmetic()));
+            let seen =
+                |which: usize| 1.05 * faults.iter().map(|fault| fault.rounding[which]).fold(0.0, f64::max);
+            let rounding = [0, 1].map(|which| seen(which).max(fitter.rounding[which]));
+            let (before, left) = (fitter.shares(fitter.rounding), fitter.shares(rounding));
+            if left.iter().any(|&left| left < 0.05) {
+                break;
             }
-            faults.sort_by(|a, b| b.miss.total_cmp(&a.miss));
             let worst_places = |input: usize| {
                 let mut seen = std::collections::HashSet::new();
                 let places = faults.iter().map(|fault| fault.place[input]);
                 places.filter(|&x| seen.insert(spline::stretch_of(&fitter.knots[input], x))).collect()
             };
             fitter.lattice.add(&source, &(0..source.inputs()).map(worst_places).collect::<Vec<_>>())?;
-            if left < fitter.mean_share {
-                let is_far_off = left < 0.8 * fitter.mean_share;
-                fitter.mean_share = left;
-                is_far_off.then(|| fitter.place()).transpose()?;
+            fitter.rounding = rounding;
+            if left.iter().zip(before).any(|(&left, before)| left < 0.8 * before) {
+                fitter.place()?;
             }
         }
-        Err(Error::Export("no table agrees with the host in every cell".into()))
+        Err(Error::Rounding(format.arithmetic()))
     }
 
     /// What a table of this many pieces along each input takes besides its arrays, and for one prediction.

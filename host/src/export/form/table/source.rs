@@ -4,8 +4,9 @@ use faer::Mat;
 use kriglet::form::table::Reach;
 use kriglet::{Prediction, Range};
 
-use crate::export::agreement::{Bounds, Slack};
+use crate::export::agreement::Bounds;
 use crate::export::format::Format;
+use crate::fit::Coarsening;
 use crate::gp::Points;
 use crate::{Error, Model, Result};
 
@@ -15,7 +16,7 @@ const SPANS: f64 = 1.0 + 1.0 / 64.0;
 pub struct Source<'a> {
     pub model: &'a Model,
     pub format: &'a Format,
-    pub slack: &'a Slack,
+    pub coarsening: &'a Coarsening,
     /// For each input that is used, its distinct values among the readings, in order.
     pub settings: Vec<Vec<f64>>,
     /// The readings' inputs.
@@ -35,14 +36,14 @@ pub fn boundary(mut holding: f64, mut failing: f64, holds: impl Fn(f64) -> bool)
 }
 
 impl<'a> Source<'a> {
-    pub fn new(model: &'a Model, format: &'a Format, slack: &'a Slack) -> Self {
+    pub fn new(model: &'a Model, format: &'a Format, coarsening: &'a Coarsening) -> Self {
         let (inputs, used) = (model.readings().inputs, &model.posterior.prior.frame.used);
         let passed =
             |row: usize| used.iter().map(|&(at, _)| inputs.columns()[at][row] - format.origins[at]).collect();
         let readings: Vec<Vec<f64>> = (0..inputs.len()).map(passed).collect();
         let distinct = |input: usize| sorted(readings.iter().map(|reading| reading[input]));
         let settings = (0..used.len()).map(distinct).collect();
-        let mut source = Self { model, format, slack, settings, readings, reach: vec![] };
+        let mut source = Self { model, format, coarsening, settings, readings, reach: vec![] };
         source.reach = (0..used.len()).map(|input| source.reach_along(input)).collect();
         source
     }
@@ -87,7 +88,7 @@ impl<'a> Source<'a> {
 
     /// For each place and each output, what the chip's answers must lie within.
     pub fn bounds(&self, places: &[Vec<f64>]) -> Result<Vec<Vec<Bounds>>> {
-        Ok(self.answers(places)?.iter().map(|host| self.slack.bounds(host)).collect())
+        Ok(self.answers(places)?.iter().map(|host| self.coarsening.bounds(host)).collect())
     }
 
     fn reach_along(&self, input: usize) -> Reach<f64> {
