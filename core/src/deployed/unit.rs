@@ -4,8 +4,8 @@ use super::{Deployed, Outputs};
 use crate::blob::{Blob, Version};
 use crate::form::Form;
 use crate::form::table::{Arithmetic, Pieces, Shape, Table};
-use crate::number::{Number, Ranked};
-use crate::{Prediction, Result};
+use crate::number::Ranked;
+use crate::{Error, Prediction, Result};
 
 /// Answers from a blob that holds a kernel sum. As pointers, they take flash only in firmware that names them.
 #[derive(Debug)]
@@ -30,22 +30,24 @@ pub struct Unit<'a, T, R> {
 /// A unit's table. Its words come from outside the firmware, so its answers are checked.
 struct Foreign<T>(T);
 
-impl<T: Form<D, OUTPUTS>, const D: usize, const OUTPUTS: usize> Form<D, OUTPUTS> for Foreign<T> {
+impl<T: Form<D, OUTPUTS, Float: Ranked>, const D: usize, const OUTPUTS: usize> Form<D, OUTPUTS>
+    for Foreign<T>
+{
     type Float = T::Float;
 
     #[inline(always)]
     fn means(&self, x: &[T::Float; D]) -> Result<[T::Float; OUTPUTS]> {
         let means = self.0.means(x)?;
-        means.iter().try_for_each(|mean| mean.finite().map(drop)).map(|()| means)
+        if means.iter().all(|mean| mean.has_finite_bits()) { Ok(means) } else { Err(Error::NonFinite) }
     }
 
     #[inline(always)]
     fn predictions(&self, x: &[T::Float; D]) -> Result<[Prediction<T::Float>; OUTPUTS]> {
         let answers = self.0.predictions(x)?;
-        let check = |answer: &Prediction<T::Float>| {
-            answer.mean.finite().and(answer.std.finite()).and(answer.latent_std.finite()).map(drop)
+        let is_finite = |&Prediction { mean, std, latent_std }: &Prediction<T::Float>| {
+            mean.has_finite_bits() && std.has_finite_bits() && latent_std.has_finite_bits()
         };
-        answers.iter().try_for_each(check).map(|()| answers)
+        if answers.iter().all(is_finite) { Ok(answers) } else { Err(Error::NonFinite) }
     }
 }
 

@@ -12,6 +12,12 @@ pub trait Ranked: Float + From<f32> {
 
     /// log₂ |x| rounded down, plus a constant.
     fn octave(self) -> i32;
+
+    /// Whether it is neither NaN nor infinite, with no float comparison.
+    #[inline(always)]
+    fn has_finite_bits(self) -> bool {
+        self.octave() != Self::of(f64::INFINITY).octave()
+    }
 }
 
 macro_rules! ranked {

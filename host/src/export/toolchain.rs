@@ -154,11 +154,9 @@ pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
     let project = Project::open(options.chip, options.float_abi)?;
     project.write("model.rs", module.as_bytes())?;
     project.write("lib.rs", bindings.as_bytes())?;
-    // A table is unrolled by hand, and is as fast either way.
-    let is_fast = export
-        .chosen
-        .sum()
-        .is_some_and(|sum| sum.format.precision == Precision::Single || options.chip == Chip::M7);
+    let is_fast = export.chosen.table().is_some()
+        || export.precision() == Precision::Single
+        || options.chip == Chip::M7;
     let profile = if is_fast { "release" } else { "small" };
     project.build("lib.rs", &["--lib", "--profile", profile], &["--emit=asm=model.s".into()])?;
     let assembly = String::from_utf8_lossy(&project.read("model.s")?).into_owned();

@@ -3,6 +3,7 @@
 use super::arithmetic::Arithmetic;
 use super::ring::Ring;
 use super::shape::{Shape, Spot, run};
+use crate::vector::item;
 
 /// For each piece, the mean has four coefficients, of which the last carries their unit, and the levels have three.
 #[derive(Clone, Copy, Debug)]
@@ -38,8 +39,9 @@ impl Shape<1> for Curve {
         [at]: &[Spot<[N; 2]>; 1],
         read: impl Fn(i16) -> N,
     ) -> N {
-        let (counts, [t, _]) = (pairs.as_flattened(), at.basis);
-        let c = |power: usize| read(run::<_, 1>(counts, 6 * at.piece + 2 * power + which)[0]);
+        let ([t, _], start) = (at.basis, 3 * at.piece);
+        let own = pairs.get(start..start.wrapping_add(3)).unwrap_or(&[[0; 2]; 3]);
+        let c = |power: usize| read(own.get(power).map_or(0, |pair| item(pair, which)));
         c(0) + (c(1) + c(2) * t) * t
     }
 }

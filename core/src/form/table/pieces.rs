@@ -1,11 +1,11 @@
 //! A table's numbers, as constants or in a blob.
 
 use super::arithmetic::Arithmetic;
-use super::shape::{Shape, each, run};
+use super::shape::{Shape, each};
 use crate::Result;
 use crate::blob::{ALIGNMENT, CORRUPT, Checksum};
 use crate::number::Ranked;
-use crate::vector::{item, unrolled};
+use crate::vector::item;
 
 /// The [rank](Ranked::rank) of an input.
 pub type Rank<A> = <<A as Arithmetic>::Float as Ranked>::Rank;
@@ -46,32 +46,10 @@ impl<'a, A: Arithmetic> Axis<'a, A> {
         self.edges.len() + 1
     }
 
-    /// The piece that holds a rank. Where the length is a constant, this is a few straight steps.
+    /// The piece that holds a rank.
     #[inline(always)]
     pub(super) fn find(&self, rank: Rank<A>) -> usize {
-        let (mut first, mut count) = (0, self.pieces());
-        let mut halve = crate::vector::always(
-            #[inline(always)]
-            || {
-                let half = count / 2;
-                if half > 0 && run::<_, 1>(self.edges, first + half - 1)[0] <= rank {
-                    first += half;
-                }
-                count -= half;
-                count > 1
-            },
-        );
-        let mut goes_on = true;
-        unrolled(
-            8,
-            #[inline(always)]
-            |_| goes_on = goes_on && halve(),
-        );
-        while goes_on {
-            goes_on = halve();
-        }
-        // This changes nothing, and spares every later check of an index.
-        first.min(self.edges.len())
+        self.edges.partition_point(|&edge| edge <= rank)
     }
 
     /// Its arrays, in the order of a blob.

@@ -31,7 +31,7 @@ impl<T: Ranked> Reach<T> {
         }
         core::hint::cold_path();
         let [least, greatest] = self.domain;
-        if x.octave() == T::of(f64::INFINITY).octave() {
+        if !x.has_finite_bits() {
             return Err(Error::NonFinite);
         }
         let is_bounded = least.is_finite() || greatest.is_finite();

@@ -22,12 +22,12 @@ fn work(op: &Op) -> f64 {
 pub fn estimate(sum: &Sum, chip: Chip) -> Estimate {
     // The cycles of a multiplication and of an entry of the factor, the bytes of the fixed code, and those of a primitive.
     let [multiplication, entry, code, primitive] = match (sum.format.arithmetic(), chip) {
-        (Arithmetic::F32, _) => [2.0, 3.0, 1900.0, 24.0],
-        (Arithmetic::Integers, Chip::M0) => [16.0, 25.0, 4800.0, 60.0],
-        (Arithmetic::Integers, _) => [8.0, 11.0, 3800.0, 45.0],
-        (Arithmetic::F64, Chip::M7) => [6.0, 6.0, 3000.0, 24.0],
-        (Arithmetic::F64, Chip::M0) => [330.0, 420.0, 7000.0, 40.0],
-        (Arithmetic::F64, _) => [170.0, 210.0, 6000.0, 40.0],
+        (Arithmetic::F32, _) => [2.2, 3.0, 2000.0, 24.0],
+        (Arithmetic::Integers, Chip::M0) => [22.0, 27.0, 5200.0, 60.0],
+        (Arithmetic::Integers, _) => [9.0, 11.0, 4400.0, 50.0],
+        (Arithmetic::F64, Chip::M7) => [6.5, 6.5, 3300.0, 24.0],
+        (Arithmetic::F64, Chip::M0) => [600.0, 750.0, 5600.0, 40.0],
+        (Arithmetic::F64, _) => [215.0, 265.0, 5600.0, 40.0],
     };
     let ([once, for_each], points) = (sum.prior.work(), sum.points() as f64);
     let [query, pair] = [&once, &for_each].map(|ops| ops.iter().map(work).sum::<f64>());

@@ -288,6 +288,27 @@ impl<'a> Fitter<'a> {
 
     /// Chooses the knots along every input.
     pub fn place(&mut self) -> Result<()> {
+        const TRIES: usize = 3;
+        let cells = |knots: &[Vec<Knot>]| knots.iter().map(Vec::len).product::<usize>();
+        let mut best: Option<Vec<Vec<Knot>>> = None;
+        // The whole fit is mended by halving, which is wasteful. Stricter lines may spare it that.
+        for _ in 0..TRIES {
+            self.place_along_each()?;
+            let placed = self.knots.clone();
+            self.fit()?;
+            let is_settled = 20 * cells(&self.knots) <= 21 * cells(&placed);
+            let mended = std::mem::replace(&mut self.knots, placed);
+            best = best.into_iter().chain([mended]).min_by_key(|knots| cells(knots));
+            if is_settled {
+                break;
+            }
+            self.plan.line_share *= 0.87;
+        }
+        self.knots = best.expect("there is at least one try");
+        Ok(())
+    }
+
+    fn place_along_each(&mut self) -> Result<()> {
         let inputs: Vec<usize> =
             (0..self.source.inputs()).filter(|&input| !self.source.reach[input].is_binary).collect();
         for _ in 0..MOST_ROUNDS {

@@ -113,17 +113,17 @@ impl Table {
     pub fn overhead(pieces: &[usize], outputs: usize, format: &Format, chip: Chip) -> Estimate {
         // Measured with `kriglet run`, for one, two and three inputs: bytes of code, and cycles for the mean and the rest.
         let [code, mean, deviations] = match (format.precision != Precision::Single, chip) {
-            (false, Chip::M4F | Chip::M7 | Chip::M33) | (true, Chip::M7) => {
-                [[700, 2200, 3000], [50, 200, 600], [60, 150, 400]]
-            }
-            (false, Chip::M3 | Chip::Rv32) => [[900, 3500, 5000], [120, 700, 2200], [60, 150, 400]],
-            (false, Chip::M0) => [[1100, 5000, 6500], [200, 1200, 3800], [90, 250, 600]],
-            (true, Chip::M0) => [[3500, 7000, 9000], [1500, 12_000, 40_000], [600, 1500, 2500]],
-            (true, _) => [[3000, 6000, 8000], [700, 6000, 20_000], [300, 700, 1200]],
+            (false, Chip::M4F | Chip::M7 | Chip::M33) => [[800, 2500, 4500], [75, 290, 1600], [60, 160, 700]],
+            (false, Chip::M3) => [[1100, 5200, 7500], [130, 850, 3500], [50, 200, 800]],
+            (false, Chip::Rv32) => [[1500, 7000, 9600], [160, 1050, 3800], [60, 250, 900]],
+            (false, Chip::M0) => [[1200, 6000, 8000], [220, 1800, 6500], [120, 400, 1100]],
+            (true, Chip::M7) => [[1400, 3300, 5500], [130, 380, 2000], [90, 200, 800]],
+            (true, Chip::M0) => [[3800, 7300, 9500], [3400, 33_000, 110_000], [1000, 4000, 6000]],
+            (true, _) => [[3700, 7400, 9500], [1300, 12_000, 40_000], [400, 1400, 2200]],
         }
         .map(|by_inputs: [usize; 3]| by_inputs[pieces.len() - 1]);
         let search: usize = pieces.iter().map(|count| 7 * count.next_power_of_two().ilog2() as usize).sum();
-        let (code, answer) = if format.mean_only { (code * 2 / 5, mean) } else { (code, mean + deviations) };
+        let (code, answer) = if format.mean_only { (code / 2, mean) } else { (code, mean + deviations) };
         Estimate { flash_bytes: code, cycles: (search + answer * (1 + 2 * outputs) / 3) as u64 }
     }
 }
