@@ -12,16 +12,19 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from numpy.typing import NDArray
 
 import meter
 import peer
 import sensors
 import versus
-from cases import Array
 from product import kriglet, predict
+
+Array = NDArray[Any]
 
 HERE = Path(__file__).resolve().parent
 CHIPS = ("m4f", "m0")

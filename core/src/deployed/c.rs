@@ -38,7 +38,9 @@ statuses! {
 }
 
 impl From<Error> for Status {
-    #[inline(always)]
+    /// Being cold, it is inlined only where the error is known, as in a table.
+    #[cold]
+    #[inline]
     fn from(error: Error) -> Self {
         match error {
             Error::OutsideDomain { .. } => Self::OutsideDomain,

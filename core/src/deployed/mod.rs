@@ -15,16 +15,17 @@ use crate::number::{Float, Ranked};
 use crate::vector::{Vector, input};
 use crate::{Goal, Prediction, Result, Rule, Slopes};
 
-/// One of the inputs that a form uses. Firmware passes it as an `Io`, and the form takes it as a `T`.
+/// One of the inputs that a form uses.
 #[derive(Clone, Copy, Debug)]
-pub struct Column<Io: Ranked, T> {
+pub struct Column<T> {
     /// Its place among the inputs that firmware passes.
     pub index: usize,
     /// What is taken off it, to keep its digits.
     pub centre: T,
-    /// The [ranks](Ranked::rank) of its least and its greatest value among the readings.
-    pub range: [Io::Rank; 2],
 }
+
+/// For each input, the [ranks](Ranked::rank) of its least and its greatest value among the readings.
+pub type Ranges<Io, const INPUTS: usize> = [[<Io as Ranked>::Rank; 2]; INPUTS];
 
 /// How the answers for `N` outputs are handed over.
 pub trait Outputs<const N: usize> {
@@ -84,7 +85,8 @@ where
     Io: Ranked,
     F: Form<D, OUTPUTS>,
 {
-    columns: &'a [Column<Io, F::Float>; D],
+    ranges: &'a Ranges<Io, INPUTS>,
+    columns: &'a [Column<F::Float>; D],
     /// The form itself.
     pub form: F,
     outputs: PhantomData<O>,
@@ -127,7 +129,7 @@ fn try_each<A, B: Copy, const N: usize>(
 
 /// A row of inputs as a form takes it.
 #[inline(always)]
-pub fn centred<Io: Ranked, T: Float, const D: usize>(columns: &[Column<Io, T>; D], x: &[Io]) -> [T; D] {
+pub fn centred<Io: Ranked, T: Float, const D: usize>(columns: &[Column<T>; D], x: &[Io]) -> [T; D] {
     <[T; D]>::from_fn(
         D,
         #[inline(always)]
@@ -144,8 +146,8 @@ where
 {
     /// Puts a form behind these columns.
     #[inline(always)]
-    pub const fn new(columns: &'a [Column<Io, F::Float>; D], form: F) -> Self {
-        Self { columns, form, outputs: PhantomData }
+    pub const fn new(ranges: &'a Ranges<Io, INPUTS>, columns: &'a [Column<F::Float>; D], form: F) -> Self {
+        Self { ranges, columns, form, outputs: PhantomData }
     }
 
     /// Another form behind the same columns.
@@ -154,7 +156,7 @@ where
     where
         G: Form<D, OUTPUTS, Float = F::Float>,
     {
-        Deployed::new(self.columns, form)
+        Deployed::new(self.ranges, self.columns, form)
     }
 
     /// The expected value at `x`.
@@ -239,19 +241,18 @@ where
     #[inline(always)]
     pub fn is_outside(&self, x: &[Io; INPUTS]) -> bool {
         #[inline(always)]
-        fn is_beyond<Io: Ranked, T>(column: &Column<Io, T>, x: &[Io]) -> bool {
-            let ([low, high], rank) = (column.range, input(&x, column.index).rank());
-            rank < low || high < rank
+        fn is_beyond<Io: Ranked>((&[low, high], x): (&[Io::Rank; 2], &Io)) -> bool {
+            x.rank() < low || high < x.rank()
         }
         // For many inputs, a loop takes less flash.
         #[inline(never)]
-        fn any_is_beyond<Io: Ranked, T>(columns: &[Column<Io, T>], x: &[Io]) -> bool {
-            core::hint::black_box(columns).iter().any(|column| is_beyond(column, x))
+        fn any_is_beyond<Io: Ranked>(ranges: &[[Io::Rank; 2]], x: &[Io]) -> bool {
+            ranges.iter().zip(core::hint::black_box(x)).any(is_beyond)
         }
-        match &self.columns[..] {
-            [only] => is_beyond(only, x),
-            [first, second] => is_beyond(first, x) || is_beyond(second, x),
-            columns => any_is_beyond(columns, x),
+        match (&self.ranges[..], &x[..]) {
+            ([range], [x]) => is_beyond((range, x)),
+            ([first, second], [x, y]) => is_beyond((first, x)) || is_beyond((second, y)),
+            (ranges, x) => any_is_beyond(ranges, x),
         }
     }
 

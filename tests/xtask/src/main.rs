@@ -35,12 +35,21 @@ fn demo(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo build --package kriglet-host").run()?;
     shell.create_dir("target/demo")?;
     for step in [
-        "fit tests/data/hahn1.csv -o target/demo/copper.json --kernel gibbs",
+        "fit tests/data/hahn1.csv -o target/demo/copper.json",
         "export target/demo/copper.json --lang rust -o target/demo --name copper",
         "run target/demo/copper.json --chip m4f",
     ] {
         println!("\n$ kriglet {step}");
         kriglet(shell, &step.split(' ').collect::<Vec<_>>()).run()?;
+    }
+    println!("\nThe same model in each form, with error bars, on an emulated M4F:");
+    for form in ["table", "sum"] {
+        let printed = kriglet(shell, &["run", "target/demo/copper.json", "--json", "--form", form])
+            .ignore_stderr()
+            .read()?;
+        let run: serde_json::Value = serde_json::from_str(&printed)?;
+        let [flash, cycles] = ["flash_bytes", "cycles"].map(|key| run[key].to_string());
+        println!("  --form {form:5}  {flash:>6} bytes of flash  {cycles:>7} cycles");
     }
     Ok(())
 }

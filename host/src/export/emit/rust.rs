@@ -8,13 +8,14 @@ use super::{blob, sum, table};
 use crate::catalogue::literal;
 use crate::export::agreement::Probe;
 use crate::export::{Export, Footprint, Precision};
+use crate::model::Input;
 
 pub fn module(export: &Export, footprint: Option<&Footprint>) -> String {
     let preface: String = preface(export, footprint)
         .iter()
         .map(|line| format!("// {line}").trim_end().to_owned() + "\n")
         .collect();
-    let table = export.chosen.table().map(|own| table::constants(export, own));
+    let table = export.chosen.table().map(table::constants);
     let parts = [Some(interface(export)), table, export.chosen.sum().map(|own| sum::constants(export, own))];
     let body = parts.into_iter().flatten().collect::<Vec<_>>().join("\n");
     let body = body.replace('\n', "\n    ").replace("\n    \n", "\n\n");
@@ -54,20 +55,24 @@ pub fn number(float: &str, value: f64) -> String {
 }
 
 /// The [`kriglet::deployed::Column`]s of a form that computes in `float`, from each one's index and centre.
-pub fn columns(export: &Export, float: &str, used: impl Iterator<Item = (usize, f64)>) -> String {
-    let column = |(index, centre): (usize, f64)| {
-        let input = &export.model().inputs()[index];
-        let rank = |end: f64| match (end - export.origins()[index], export.precision()) {
-            (passed, Precision::DoubleInterface) => passed.rank(),
-            (passed, _) => (passed as f32).rank().into(),
-        };
-        format!(
-            "Column {{ index: {index}, centre: {}, range: {:?} }}",
-            number(float, centre),
-            [input.low, input.high].map(rank)
-        )
+pub fn columns(float: &str, used: impl Iterator<Item = (usize, f64)>) -> String {
+    lines(
+        used.map(|(index, centre)| format!("Column {{ index: {index}, centre: {} }}", number(float, centre))),
+    )
+}
+
+/// The [`kriglet::deployed::Ranges`]. An input that is ignored has room for anything.
+fn ranks(export: &Export) -> String {
+    let rank = |passed: f64| match export.precision() {
+        Precision::DoubleInterface => passed.rank(),
+        _ => (passed as f32).rank().into(),
     };
-    lines(used.map(column))
+    let most = if export.precision() == Precision::DoubleInterface { i64::MAX } else { i32::MAX.into() };
+    let range = |(input, origin): (&Input, &f64)| match input.ignored {
+        true => [-most, most],
+        false => [input.low, input.high].map(|end| rank(end - origin)),
+    };
+    format!("{:?}", export.model().inputs().iter().zip(export.origins()).map(range).collect::<Vec<_>>())
 }
 
 /// The functions that firmware calls.
@@ -101,6 +106,7 @@ fn interface(export: &Export) -> String {
     let mut values = vec![
         ("each", if model.outputs().len() == 1 { "T" } else { "[T; OUTPUTS]" }.into()),
         ("ranges", ranges),
+        ("ranks", ranks(export)),
         ("origins", origins),
         ("has_deviations", (!export.options.mean_only).to_string()),
         ("check_count", export.checks.len().to_string()),

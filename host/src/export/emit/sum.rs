@@ -73,7 +73,7 @@ fn trained<T: Float>(export: &Export, sum: &Sum) -> String {
         ("kernel", code.kernel.render::<T>(Style::Constant)),
         ("noise", code.noise.render::<T>(Style::Constant)),
         ("means", lines(code.means.iter().zip(&sum.spec.outputs).map(output))),
-        ("columns", columns(export, sum.format.precision.inner(), sum.centres())),
+        ("columns", columns(sum.format.precision.inner(), sum.centres())),
         ("stored", stored.into()),
         ("points", sum.points().to_string()),
         ("pairs", kriglet::factor::pairs(sum.points()).to_string()),

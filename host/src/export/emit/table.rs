@@ -4,7 +4,6 @@ use kriglet::Error;
 use kriglet::form::table::Reach;
 
 use super::rust::{columns, lines, number};
-use crate::export::Export;
 use crate::export::form::table::{Listing, Table};
 
 /// The name of the table's shape in the core.
@@ -12,7 +11,7 @@ pub fn shape(table: &Table) -> &'static str {
     if table.columns.len() == 1 { "table::Curve" } else { "table::Surface" }
 }
 
-pub fn constants(export: &Export, table: &Table) -> String {
+pub fn constants(table: &Table) -> String {
     let (float, mut arrays) = (table.format.precision.inner(), String::new());
     let mut fields = |names: &[&str], index: usize, listings: &[Listing]| {
         let field = |(name, Listing { ty, items, per_line }): (&&str, &Listing)| {
@@ -49,16 +48,15 @@ pub fn constants(export: &Export, table: &Table) -> String {
         "type Pieces<'a> = table::Pieces<'a, {arithmetic}, USED, OUTPUTS>;
 type Table = table::Table<'static, {arithmetic}, {shape}, USED, OUTPUTS>;
 
-const TABLE: Answers<Table> = Deployed::new(&TABLE_COLUMNS, table::Table {{ shape: {shape}, reach: &REACH, pieces: &PIECES }});
-static TABLE_COLUMNS: [Column<{io}, {float}>; USED] = {columns};
+const TABLE: Answers<Table> = Deployed::new(&RANKS, &TABLE_COLUMNS, table::Table {{ shape: {shape}, reach: &REACH, pieces: &PIECES }});
+static TABLE_COLUMNS: [Column<{float}>; USED] = {columns};
 static REACH: [table::Reach<{float}>; USED] = {reach};
 static PIECES: Pieces = table::Pieces {{ axes: {axes}, channels: {channels} }};
 // `kriglet::form::table` says how these are read.
 {arrays}",
         arithmetic = table.arrays.arithmetic(),
         shape = shape(table),
-        io = table.format.precision.interface(),
-        columns = columns(export, float, table.columns.iter().map(|&column| (column, 0.0))),
+        columns = columns(float, table.columns.iter().map(|&column| (column, 0.0))),
         reach = lines(table.reach.iter().map(reach)),
     )
 }
