@@ -38,9 +38,8 @@ statuses! {
 }
 
 impl From<Error> for Status {
-    /// Being cold, it is inlined only where the error is known, as in a table.
     #[cold]
-    #[inline]
+    #[inline(never)]
     fn from(error: Error) -> Self {
         match error {
             Error::OutsideDomain { .. } => Self::OutsideDomain,
@@ -71,10 +70,12 @@ pub fn given<T>(pointer: Option<T>) -> Result<T> {
 /// The number that a call gave, or the status of its error.
 #[inline(always)]
 pub fn code(call: impl FnOnce() -> Result<i32>) -> i32 {
-    call().unwrap_or_else(
-        #[inline(always)]
-        |error| Status::from(error) as i32,
-    )
+    match call() {
+        Ok(number) => number,
+        // It is the only error of most tables, which then link no other status.
+        Err(Error::NonFinite) => Status::BadArgument as i32,
+        Err(error) => Status::from(error) as i32,
+    }
 }
 
 /// The status of a call that gives nothing.
@@ -95,9 +96,8 @@ pub fn answer<X: Copy, T>(
         #[inline(always)]
         || {
             let (x, out) = (given(x)?.get(), given(out)?);
-            let status = if is_outside(&x) { Status::Outside } else { Status::Done };
             out.set(MaybeUninit::new(compute(&x)?));
-            Ok(status as i32)
+            Ok(if is_outside(&x) { Status::Outside } else { Status::Done } as i32)
         },
     )
 }

@@ -13,8 +13,8 @@ const COARSEST: f64 = 1e7;
 struct Trial {
     model: Model,
     used: Used,
-    /// The size of its arrays, if it is a table.
-    table_bytes: Option<usize>,
+    /// If it is a table, the flash that it was expected to take and the size of its arrays.
+    table_bytes: Option<[usize; 2]>,
 }
 
 impl Trial {
@@ -61,8 +61,17 @@ impl Budget {
             Some(Spent { coarsening: Some(coarsening.clone()), ..self.spent(Used::default()) });
         let export = Export::new(&model, self.export_options(self.form))?;
         let (used, [held_out, unlimited]) = (self.used_by(&export)?, scores(&export)?.map(Some));
-        let table_bytes = (export.form() == Form::Table).then(|| export.constant_bytes());
+        let table_bytes =
+            (export.form() == Form::Table).then(|| [export.expected_bytes(), export.constant_bytes()]);
         let coarsening = table_bytes.map(|_| coarsening);
+        if let Some(times) =
+            held_out.zip(unlimited).map(|(ours, best)| ours.rmse / best.rmse).filter(|&times| times > 3.0)
+        {
+            let note = format!(
+                "within this budget the error is {times:.0} times the model's own; raise the budget if you can"
+            );
+            model.summary_mut().notes.push(note);
+        }
         model.summary_mut().budget = Some(Spent { held_out, unlimited, coarsening, ..self.spent(used) });
         Ok(Trial { model, used, table_bytes })
     }
@@ -77,7 +86,9 @@ impl Budget {
         let room_after = |trial: &Trial| {
             let over = self.flash_bytes.map_or(0, |most| trial.used.flash_bytes.saturating_sub(most));
             // Cycles fall only with the steps of the search for a piece, and so with each halving of the table.
-            trial.table_bytes.map(|bytes| if over > 0 { bytes.saturating_sub(over) } else { bytes / 2 })
+            trial
+                .table_bytes
+                .map(|[whole, arrays]| whole.saturating_sub(if over > 0 { over } else { arrays / 2 }))
         };
         let (mut fine, mut room) = (TOLERANCE / 8.0, whole.and_then(room_after));
         loop {

@@ -44,6 +44,8 @@ impl Coarsening {
     /// The error that is allowed, in words.
     pub fn allowed(&self) -> String {
         let errors = self.errors.iter().map(|&error| rounded(error, 3)).collect::<Vec<_>>().join(", ");
+        let errors =
+            if self.errors.len() > 1 { format!("({errors}) for each output in turn") } else { errors };
         match (errors.is_empty(), self.share > 0.0) {
             (false, false) => errors,
             (true, _) => format!("{} times the model's std", rounded(self.share, 2)),
@@ -62,7 +64,7 @@ impl Coarsening {
                 100.0 * TOLERANCE
             ),
             false => format!(
-                "largest error against the host: {:.0}% of what is allowed, which is {} and is covered by its std",
+                "largest error against the host: {:.0}% of what is allowed, which is {}",
                 100.0 * error / TOLERANCE,
                 self.allowed()
             ),

@@ -175,6 +175,11 @@ impl<'a> Export<'a> {
         self.chosen.main().estimate(self.options.chip).rounded()
     }
 
+    /// The flash in that estimate, before it is rounded.
+    pub(crate) fn expected_bytes(&self) -> usize {
+        self.chosen.main().estimate(self.options.chip).flash_bytes
+    }
+
     /// The form and the estimate, in words.
     pub fn cost(&self) -> String {
         let Estimate { flash_bytes, cycles } = self.estimate();
@@ -280,6 +285,16 @@ impl<'a> Export<'a> {
             notes.extend(sum.remedy.describe(sum.points(), self.model.points()));
         }
         notes.extend(self.note.clone());
+        if let Some(spent) = &self.model.summary().budget {
+            let is_as_measured = spent.chip == self.options.chip.to_string()
+                && spent.mean_only == self.options.mean_only
+                && spent.coarsening.is_some() == (self.form() == Form::Table)
+                && self.options.tolerance.is_empty();
+            let flag = if spent.mean_only { " --mean-only" } else { "" };
+            notes.extend((!is_as_measured).then(|| {
+                format!("the model's budget holds only for an export with just --chip {}{flag}", spent.chip)
+            }));
+        }
         let declared = self.model.inputs().iter().zip(self.origins()).filter(|&(_, &origin)| origin != 0.0);
         notes.extend(declared.map(|(input, origin)| {
             format!("pass `{}` less its origin {origin}, as a float cannot hold it whole", input.name)
@@ -313,14 +328,14 @@ impl<'a> Export<'a> {
     }
 }
 
-/// The size of the arrays of a table that is coarsened so, unless that is above `most`.
+/// The flash that a table is expected to take when it is coarsened so, unless its arrays alone are above `most`.
 pub(crate) fn coarsened_bytes(
     model: &Model,
     options: &Options,
     coarsening: &Coarsening,
     most: usize,
 ) -> Result<usize> {
-    Ok(select::table(model, options, coarsening, None, |_| most)?.form.constant_bytes())
+    Ok(select::table(model, options, coarsening, None, |_| most)?.form.estimate(options.chip).flash_bytes)
 }
 
 /// One unit's calibration, for firmware that was exported from its golden model with the same options. This needs
@@ -350,7 +365,8 @@ fn check_name(name: &str) -> Result<()> {
 pub fn write(folder: &Path, files: &[File]) -> Result<Vec<PathBuf>> {
     let paths: Vec<PathBuf> = files.iter().map(|file| folder.join(&file.name)).collect();
     for path in paths.iter().filter(|path| path.exists()) {
-        let old = std::fs::read(path).map_err(at(path))?;
+        // Reading a pipe or a device might never end, and neither is from an earlier export.
+        let old = if path.is_file() { std::fs::read(path).map_err(at(path))? } else { vec![] };
         let has = |mark: &str| old.windows(mark.len()).any(|window| window == mark.as_bytes());
         if !(old.get(3..).is_some_and(|text| text.starts_with(GENERATED.as_bytes()))
             || old.starts_with(&kriglet::blob::MAGIC)

@@ -61,7 +61,7 @@ impl Chosen {
     }
 }
 
-/// The error that the options accept, or that a budget has left the model with.
+/// The error that the options accept, or else that a budget has left the model with.
 pub fn coarsening(model: &Model, options: &Options) -> Result<Coarsening> {
     let (errors, outputs) = (options.tolerance.clone(), model.outputs().len());
     if ![0, 1, outputs].contains(&errors.len())
@@ -73,12 +73,8 @@ pub fn coarsening(model: &Model, options: &Options) -> Result<Coarsening> {
     }
     let budget =
         model.summary().budget.as_ref().filter(|_| options.form != Form::Sum && options.learning.is_none());
-    let budgeted = budget.and_then(|spent| spent.coarsening.clone()).unwrap_or_default();
-    let asked = Coarsening { errors, share: 0.0 };
-    let larger = |output| asked.error(output, 0.0).max(budgeted.error(output, 0.0));
-    let errors =
-        if budgeted.errors.is_empty() { asked.errors.clone() } else { (0..outputs).map(larger).collect() };
-    Ok(Coarsening { errors, ..budgeted })
+    let budgeted = budget.and_then(|spent| spent.coarsening.clone()).filter(|_| errors.is_empty());
+    Ok(budgeted.unwrap_or(Coarsening { errors, share: 0.0 }))
 }
 
 /// The cheapest sum that agrees, unless it is larger than the chip.
@@ -162,11 +158,12 @@ pub fn select(
     }
 
     let rival = sum.as_ref().ok().filter(|_| !needs_table).map(|sum| sum.form.estimate(chip));
+    let is_slow = |format: &Format| inputs == MOST_INPUTS || format.precision != Precision::Single;
     let most_bytes = |format: &Format| {
         let own = Table::overhead(&vec![16; inputs], model.outputs().len(), format, chip);
         let most = match rival {
             None => chip.flash_bytes(),
-            Some(Estimate { cycles, .. }) if cycles < own.cycles => 0,
+            Some(Estimate { cycles, .. }) if cycles < own.cycles && is_slow(format) => 0,
             Some(Estimate { flash_bytes, .. }) if inputs < MOST_INPUTS => flash_bytes.max(MODEST_BYTES),
             Some(Estimate { flash_bytes, .. }) => flash_bytes,
         };
@@ -195,7 +192,12 @@ pub fn select(
         (Err(reason), _) if needs_table => {
             Err(Error::Export(format!("{reason}; try a larger --tolerance, or --form sum")))
         }
-        (Err(reason), Ok(sum)) => Ok(as_sum(sum, Some(format!("it is a kernel sum, because {reason}")))),
+        (Err(reason), Ok(sum)) => Ok(as_sum(
+            sum,
+            Some(format!(
+                "it is a kernel sum, because {reason}; --form table or --tolerance may still give one"
+            )),
+        )),
         (Err(table), Err(sum)) => Err(Error::Export(format!("{table}, and {sum}"))),
     }
 }

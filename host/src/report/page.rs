@@ -93,9 +93,13 @@ fn regions(evidence: &Evidence) -> Markup {
 
 fn on_chips(model: &Model) -> Markup {
     let mean_only = model.summary().budget.as_ref().is_some_and(|spent| spent.mean_only);
+    let coarsening = model.summary().budget.as_ref().and_then(|spent| spent.coarsening.as_ref());
     html! {
         h2 { "On the chip" }
         p { "What " code { "kriglet export" } " makes of this model. These are estimates, and " code { "kriglet run" } " measures them." }
+        @if let Some(coarsening) = coarsening.filter(|coarsening| !coarsening.is_none()) {
+            p { "To fit its budget, the table's mean may be off by " (coarsening.allowed()) ". The rest of this page shows the model itself." }
+        }
         table {
             (heads(&["chip", "form", "bytes of flash", "cycles a prediction"]))
             @for chip in [Chip::M4F, Chip::M0] {

@@ -43,9 +43,11 @@ pub struct Cells {
 }
 
 fn is_missing(cell: &str) -> bool {
-    ["", "na", "n/a", "#n/a", "nan", "-nan", "<na>", "nat", "null", "none", "-", "--", "—", "?"]
-        .iter()
-        .any(|word| cell.eq_ignore_ascii_case(word))
+    const SPREADSHEET_ERRORS: [&str; 6] = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
+    SPREADSHEET_ERRORS.contains(&cell)
+        || ["", "na", "n/a", "#n/a", "nan", "-nan", "<na>", "nat", "null", "none", "-", "--", "—", "?"]
+            .iter()
+            .any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 pub fn kind(cell: &str) -> Kind {

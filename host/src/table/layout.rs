@@ -1,7 +1,7 @@
 //! Finds a table's separator and header, and splits it into columns.
 
 use super::cells::{Cells, Kind, kind};
-use super::{Dialect, Table};
+use super::{Dialect, Table, left_out};
 use crate::{Error, Result, limits};
 
 /// The rows that the separator and the header are worked out from.
@@ -25,6 +25,12 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<Record>> {
         let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
         line += text[counted..start].matches('\n').count().max(text[counted..start].matches('\r').count());
         counted = start;
+        if record.iter().any(|cell| hides_rows(cell, separator.into())) {
+            let problem = format!(
+                "line {line} opens a quote (\") that runs on over the rows below it; close it or remove it"
+            );
+            return Some(Err(Error::Input(problem)));
+        }
         // Spaces before an opening quote hide it from the reader.
         let cells = record.iter().map(|cell| {
             cell.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell).trim()
@@ -42,6 +48,17 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<Record>> {
 
 fn is_comment(cells: &[String]) -> bool {
     (cells[0].starts_with('#') && kind(&cells[0]) != Kind::Missing) || cells[0].starts_with("//")
+}
+
+/// Whether a cell that runs over several lines has parts of rows in it. A note may span lines, but this is a stray
+/// quote or a ditto mark.
+fn hides_rows(cell: &str, separator: char) -> bool {
+    const ENDS: [char; 2] = ['\n', '\r'];
+    let has_value = |line: &str| line.split(separator).any(|part| is_value(part.trim()));
+    cell.contains(ENDS)
+        && (cell.starts_with(separator)
+            || cell.ends_with(separator)
+            || cell.split(ENDS).skip(1).any(has_value))
 }
 
 fn is_value(cell: &str) -> bool {
@@ -81,7 +98,13 @@ pub fn split(text: &str, source: &str) -> Result<Table> {
     let head = &text[..text.floor_char_boundary(1 << 20)];
     let separator =
         SEPARATORS[crate::spread::least(SEPARATORS.iter().map(|&separator| -fitness(head, separator)))];
-    let sample: Vec<Record> = records(text, separator).take(SAMPLE).collect::<Result<_>>()?;
+    let whole_records = || {
+        records(text, separator).map(|record| match record {
+            Err(Error::Input(problem)) => Err(fail(&problem)),
+            record => record,
+        })
+    };
+    let sample: Vec<Record> = whole_records().take(SAMPLE).collect::<Result<_>>()?;
 
     // The first row of data has no text where the rows at the end of the sample have values.
     let body: Vec<&[String]> = sample
@@ -118,6 +141,18 @@ pub fn split(text: &str, source: &str) -> Result<Table> {
         first -= sample[words + 1..first].iter().rev().take_while(|(_, cells)| is_slip(cells)).count();
     }
 
+    // Among the rows, a label such as `#10` is no comment.
+    let is_labelled = |cells: &[String]| {
+        !numeric.contains(&0)
+            && numeric.iter().any(|&column| cells.get(column).is_some_and(|cell| is_value(cell)))
+    };
+    let first = first
+        - sample[..first]
+            .iter()
+            .rev()
+            .take_while(|(_, cells)| is_comment(cells) && is_labelled(cells))
+            .count();
+
     // Above it, titles are narrow or further up, and a row of units comes just under the names.
     let above = &sample[..first];
     let is_wide = |cells: &[String]| {
@@ -149,10 +184,11 @@ pub fn split(text: &str, source: &str) -> Result<Table> {
     let has_header = header.is_some();
     let mut names = header.map_or_else(|| vec![String::new(); width], |(_, names)| names);
     let mut columns: Vec<Cells> = names.iter().map(|_| Cells::default()).collect();
-    let mut lines = Vec::new();
-    for record in records(text, separator).skip(first) {
+    let (mut lines, mut comments, mut repeats) = (Vec::new(), Vec::new(), Vec::new());
+    for record in whole_records().skip(first) {
         let (line, cells) = record?;
-        if is_comment(&cells) || cells == names {
+        if cells == names || (is_comment(&cells) && !is_labelled(&cells)) {
+            (if cells == names { &mut repeats } else { &mut comments }).push(line);
             continue;
         }
         if cells.len() > columns.len() {
@@ -168,10 +204,15 @@ pub fn split(text: &str, source: &str) -> Result<Table> {
             .enumerate()
             .for_each(|(index, column)| column.push(cells.get(index).map_or("", String::as_str)));
     }
+    notes.extend(
+        left_out(&comments, "as a comment")
+            .into_iter()
+            .chain(left_out(&repeats, "as a repeat of the header")),
+    );
     // The row numbers that pandas writes have no name.
     if has_header
         && names.len() > 1
-        && (names[0].is_empty() || names[0] == "Unnamed: 0")
+        && ["", "#", "Unnamed: 0"].contains(&&*names[0])
         && columns[0].kind() != Kind::Date
     {
         notes.push("the first column has no name, so it is taken for row numbers and left out".into());
@@ -193,6 +234,10 @@ fn is_unit(cell: &str) -> bool {
 /// The header that NumPy writes as a comment.
 fn commented_names((line, cells): &Record, width: usize) -> Option<Record> {
     let mut names = cells.clone();
+    // A column of row numbers is often called `#`.
+    if cells[0] == "#" && cells.len() == width {
+        return Some((*line, names));
+    }
     names[0] = cells[0].strip_prefix('#')?.trim().to_owned();
     names.retain(|name| !name.is_empty());
     (names.len() == width).then_some((*line, names))

@@ -7,6 +7,8 @@ mod rows;
 use std::io::Read;
 use std::path::Path;
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+
 pub use cells::{DateOrder, DecimalMark};
 pub use rows::{Dataset, Rows, write_csv};
 
@@ -76,6 +78,16 @@ pub(crate) fn find(names: &[String], wanted: &str) -> Result<usize, String> {
     }
 }
 
+/// A note that counts and lists these lines, if there are any.
+fn left_out(lines: &[usize], reason: &str) -> Option<String> {
+    const MOST_LISTED: usize = 20;
+    let listed: Vec<String> = lines.iter().take(MOST_LISTED).map(usize::to_string).collect();
+    let (rows, more) =
+        (if lines.len() == 1 { "row" } else { "rows" }, if lines.len() > MOST_LISTED { ", …" } else { "" });
+    (!lines.is_empty())
+        .then(|| format!("left out {} {rows} {reason}, at line {}{more}", lines.len(), listed.join(", ")))
+}
+
 impl Table {
     /// Reads a file, or standard input for `-`.
     pub fn read(path: impl AsRef<Path>, dialect: Dialect) -> Result<Self> {
@@ -87,7 +99,9 @@ impl Table {
 
     /// Splits the bytes of a table. `source` names it in messages.
     pub fn parse(bytes: &[u8], source: &str, dialect: Dialect) -> Result<Self> {
-        let text = encoding_rs::UTF_8.decode(bytes).0;
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(bytes, true);
+        let text = detector.guess(None, Utf8Detection::Allow).decode(bytes).0;
         let mut table = layout::split(&text, source)?;
         table.dialect =
             Dialect { decimal: dialect.decimal.or_else(|| cells::decimal_mark(&table.columns)), ..dialect };
@@ -157,6 +171,16 @@ impl Table {
         if x.is_empty() || y.is_empty() {
             let mut rest = self.numeric(&[&x[..], &y, &noise].concat(), &mut notes);
             if y.is_empty() {
+                let is_free = |column: &usize| !x.contains(column) && !noise.contains(column);
+                let last = (0..self.names.len())
+                    .filter(is_free)
+                    .rfind(|&column| self.columns[column].kind() != Kind::Missing);
+                if let Some(last) = last.filter(|last| rest.last().is_some_and(|number| number != last)) {
+                    return Err(Error::Input(format!(
+                        "{}: the last column, `{}`, holds text, so it cannot be the target; name the target with --y",
+                        self.source, self.names[last]
+                    )));
+                }
                 y.extend(rest.pop());
             }
             if x.is_empty() {
@@ -200,17 +224,9 @@ impl Table {
             )));
         }
         if !gaps.is_empty() {
-            const MOST_LISTED: usize = 20;
-            let listed: Vec<String> =
-                gaps.iter().take(MOST_LISTED).map(|&row| self.lines[row].to_string()).collect();
-            let (rows, more) = (
-                if gaps.len() == 1 { "row" } else { "rows" },
-                if gaps.len() > MOST_LISTED { ", …" } else { "" },
-            );
-            notes.push(format!(
-                "left out {} {rows} with a missing value, at line {}{more}",
-                gaps.len(),
-                listed.join(", ")
+            notes.extend(left_out(
+                &gaps.iter().map(|&row| self.lines[row]).collect::<Vec<_>>(),
+                "with a missing value",
             ));
             values.iter_mut().for_each(|column| *column = kept.iter().map(|&row| column[row]).collect());
         }

@@ -158,3 +158,35 @@ fn a_name_that_a_spreadsheet_would_run_stays_text() {
             && folder.write("again.csv", &printed).run("kriglet predict model.json again.csv") == printed
     );
 }
+
+#[test]
+#[cfg(unix)]
+fn an_output_may_be_a_link_a_pipe_or_standard_output() {
+    use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
+    let (folder, options) = (folder(), "--kernel rbf(1) --noise 0.5 --fixed");
+    let (model, fit) =
+        (folder.read("model.json"), |output: &str| format!("kriglet fit data.csv -o {output} {options}"));
+    folder.write("deep/old.json", "stale");
+    std::fs::set_permissions(folder.path("deep/old.json"), std::fs::Permissions::from_mode(0o600)).unwrap();
+    for (link, target) in [("deep/link", "old.json"), ("deep/dangling", "new.json")] {
+        symlink(target, folder.path(link)).unwrap();
+        folder.run(&fit(link));
+        assert!(folder.path(link).is_symlink() && folder.read(&format!("deep/{target}")) == model);
+    }
+    assert_eq!(folder.path("deep/old.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+    folder.run("mkfifo pipe");
+    let reader = std::thread::scope(|scope| {
+        let reader = scope.spawn(|| folder.read("pipe"));
+        folder.run(&fit("pipe"));
+        reader.join().unwrap()
+    });
+    assert!(reader == model && folder.path("pipe").metadata().unwrap().file_type().is_fifo());
+
+    assert!(folder.run(&fit("-")) == model && !folder.path("-").exists());
+    let data = std::fs::File::open(folder.path("data.csv")).unwrap();
+    let refused =
+        folder.command(&format!("kriglet fit - -o data.csv {options}")).stdin(data).output().unwrap();
+    assert_mentions(String::from_utf8_lossy(&refused.stderr), &["is an input"]);
+    assert_eq!(folder.read("data.csv"), "Temp C,y\n0,1\n");
+}

@@ -2,7 +2,9 @@
 
 use kriglet_host::table::{Dataset, DateOrder, DecimalMark, Dialect, Selection, Table};
 
-use crate::support::assert_mentions;
+use proptest::prelude::*;
+
+use crate::support::{assert_mentions, seeded};
 
 fn read_as(bytes: impl AsRef<[u8]>, dialect: Dialect) -> kriglet_host::Result<Dataset> {
     Table::parse(bytes.as_ref(), "data.csv", dialect)?.dataset(&Selection::default())
@@ -30,6 +32,9 @@ fn every_way_of_saving_a_table_gives_the_same_numbers() {
         format!("# logger v2, \"beta\n{CLEAN}# end\n"),
         format!("sep=,\n{CLEAN}"),
         format!("# {CLEAN}"),
+        "#,temp,gain\n1,1.5,-0.25\n2,20,1200.5\n3,3,0.001\n".into(),
+        "id,temp,gain\n#9,1.5,-0.25\nA1,20,1200.5\n#11,3,0.001\n".into(),
+        "note,temp,gain\n\"two\nlines\",1.5,-0.25\nok,20,1200.5\nok,3,0.001\n".into(),
         CLEAN.replace("gain\n", "gain\n(°C),(dB)\n"),
         "\"temp\",\"gain\"\n\"1.5\",\"−0.25\"\n\"20\",\"1,200.5\"\n\"3\",\"1E-3\"".into(),
         ",temp,gain\n0,1.5,-0.25\n1,20,1200.5\n2,3,0.001\n".into(),
@@ -111,6 +116,9 @@ fn mistakes_name_their_line_and_column() {
         ("x,y\n1,4O\n5,6\n7,8\n", &["line 2, column `y`", "`4O` is not a number"]),
         ("x,y\n1,2\n3,inf\n", &["line 3", "not finite"]),
         ("x,y\n1,2\n3,4,5\n6,7\n", &["line 3 has 3 cells"]),
+        ("x,note,y\n1,ok,2\n3,\"retest,4\n5,ok,6\n", &["line 3 opens a quote"]),
+        ("x,note,y\n1,ok,2\n3,\",4\n5,\",6\n7,ok,8\n", &["line 3 opens a quote"]),
+        ("x,y,passed\n1,2,True\n3,4,False\n", &["`passed`, holds text", "--y"]),
         ("x,x,y\n1,2,3\n", &["`x` names two"]),
         ("x,y\n", &["no rows of numbers"]),
         ("y\n1\n2\n", &["needs an input and a target"]),
@@ -128,4 +136,33 @@ fn a_first_row_of_missing_values_is_not_the_header() {
     assert_mentions(data.inputs().notes().join("\n"), &["missing value, at line 2"]);
     let single = Table::parse(b"temp\nNaN\n1\n3\n", "data.csv", Dialect::default()).unwrap();
     assert_eq!(single.names(), ["temp"]);
+}
+
+#[test]
+fn excels_own_encoding_keeps_its_letters() {
+    let data = read(b"Z\xe4hler,T (\xb0C)\n1,20.5\n2,21\n").unwrap();
+    assert_eq!([data.inputs().names(), data.targets().names()].concat(), ["Zähler", "T (°C)"]);
+}
+
+proptest! {
+    #![proptest_config(seeded(2_000))]
+
+    #[test]
+    fn every_row_is_used_or_named_or_the_file_is_refused(
+        slips in prop::collection::vec((1..13usize, 0..3usize, 0..9usize), 0..4),
+        has_labels in any::<bool>(),
+    ) {
+        const SLIPS: [&str; 9] = ["#DIV/0!", "#12", "# old", "// 4", "\"", "\"retest", "NA", "", "#N/A"];
+        let row = |line: usize| [if has_labels { format!("A{line}") } else { line.to_string() }, line.to_string(), format!("{line}.5")];
+        let mut rows: Vec<[String; 3]> = (1..=13).map(row).collect();
+        rows[0] = ["id", "x", "y"].map(String::from);
+        slips.into_iter().for_each(|(row, column, slip)| rows[row][column] = SLIPS[slip].into());
+        if let Ok(data) = read(rows.iter().map(|row| row.join(",") + "\n").collect::<String>()) {
+            let (notes, used) = (data.inputs().notes().join("\n"), data.inputs().column("x")?);
+            let is_named = |line: usize| notes.split(|c: char| !c.is_ascii_digit()).any(|word| word == line.to_string());
+            for line in (2..=13).filter(|&line| rows[line - 1].iter().any(|cell| !cell.is_empty())) {
+                prop_assert!(used.contains(&(line as f64)) || is_named(line), "line {line} of {rows:?}: {notes}");
+            }
+        }
+    }
 }

@@ -51,36 +51,82 @@ pub fn targets(shell: &Shell, targets: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// Installs system packages without asking for a password.
-fn install(shell: &Shell, what: &str, apt: &[&str], brew: &[&str]) -> Result<()> {
-    eprintln!("Installing {what}");
+/// Where programs are unpacked that cannot be installed.
+fn private_folder(shell: &Shell) -> PathBuf {
+    shell.current_dir().join("target/tools")
+}
+
+/// Lets this run find the programs that are unpacked there.
+pub fn use_private_programs(shell: &Shell) -> Result<()> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path).chain([private_folder(shell).join("bin")]);
+    shell.set_var("PATH", std::env::join_paths(folders)?);
+    Ok(())
+}
+
+/// Installs system packages without asking for a password, and never removes or upgrades one that the user has.
+fn install(shell: &Shell, program: &Program) -> Result<()> {
+    let Program { command, apt, brew } = *program;
+    eprintln!("Installing {command}");
+    let advice =
+        || format!("install it with `sudo apt-get install --no-install-recommends {}`", apt.join(" "));
     if works(cmd!(shell, "apt-get --version")) {
-        let is_root = cmd!(shell, "id -u").read()? == "0";
-        let get = || {
-            if is_root { cmd!(shell, "apt-get") } else { cmd!(shell, "sudo --non-interactive apt-get") }
-                .env("DEBIAN_FRONTEND", "noninteractive")
-        };
-        let installed = get()
-            .args(["update", "-qq"])
-            .run()
-            .and_then(|()| get().args(["install", "-qq", "--no-install-recommends"]).args(apt).run());
-        installed.with_context(|| {
-            format!("install it with `sudo apt-get install --no-install-recommends {}`", apt.join(" "))
-        })
+        install_with_apt(shell, program).with_context(advice)
     } else if works(cmd!(shell, "brew --version")) {
-        Ok(cmd!(shell, "brew install {brew...}").run()?)
+        Ok(cmd!(shell, "brew install {brew...}").env("HOMEBREW_NO_INSTALL_UPGRADE", "1").run()?)
     } else {
-        bail!(
-            "install {what} and put it on the PATH; on Debian that is `sudo apt-get install {}`",
-            apt.join(" ")
-        )
+        bail!("{command} must be on the PATH; on Debian, {}", advice())
     }
+}
+
+fn install_with_apt(shell: &Shell, &Program { command, apt, .. }: &Program) -> Result<()> {
+    // With lists of its own, apt can plan and download for any user.
+    let folder = private_folder(shell);
+    shell.create_dir(folder.join("lists/partial"))?;
+    let own = [("State::Lists", "lists"), ("Cache", "")]
+        .map(|(setting, name)| format!("-oDir::{setting}={}", folder.join(name).display()));
+    let get = || cmd!(shell, "apt-get -qq").args(&own).env("LC_ALL", "C");
+    get().arg("update").run()?;
+    let plan = get().args(["install", "--simulate", "--no-install-recommends"]).args(apt).read()?;
+    let steps: Vec<Vec<&str>> = plan.lines().map(|line| line.split(' ').collect()).collect();
+    let is_change = |step: &Vec<&str>| match step[..] {
+        ["Remv", ..] => true,
+        ["Inst", _, old_version, ..] => old_version.starts_with('['),
+        _ => false,
+    };
+    let sudo = if cmd!(shell, "id -u").read()? == "0" { &[][..] } else { &["sudo", "--non-interactive"] };
+    if !steps.iter().any(is_change) && works(cmd!(shell, "env {sudo...} true")) {
+        let install =
+            cmd!(shell, "env {sudo...} env DEBIAN_FRONTEND=noninteractive apt-get -qq {own...} install");
+        return Ok(install.args(["--no-remove", "--no-install-recommends"]).args(apt).run()?);
+    }
+
+    let (downloads, root) = (shell.create_temp_dir()?, folder.join("root"));
+    let _in_downloads = shell.push_dir(downloads.path());
+    get().arg("download").args(steps.iter().filter(|step| step[0] == "Inst").map(|step| step[1])).run()?;
+    for package in shell.read_dir(".")? {
+        cmd!(shell, "dpkg --extract {package} {root}").quiet().run()?;
+    }
+    let (root, launcher) =
+        (root.display().to_string().replace('\'', r"'\''"), folder.join("bin").join(command));
+    let script = format!(
+        "#!/bin/sh\nroot='{root}'\nfor folder in \"$root\"/lib/*-linux-* \"$root\"/usr/lib/*-linux-*; do\n  \
+         export LD_LIBRARY_PATH=\"$folder${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"\ndone\nexec \"$root/usr/bin/{command}\" \"$@\"\n"
+    );
+    shell.write_file(&launcher, script)?;
+    cmd!(shell, "chmod +x {launcher}").quiet().run()?;
+    cmd!(shell, "{launcher} --version").quiet().ignore_stdout().run()?;
+    eprintln!(
+        "Installing it would take root, or change other packages, so it is unpacked instead. To use it yourself, add {} to the PATH.",
+        folder.join("bin").display()
+    );
+    Ok(())
 }
 
 pub fn programs(shell: &Shell, programs: &[Program]) -> Result<()> {
     let missing =
         programs.iter().filter(|Program { command, .. }| !works(cmd!(shell, "{command} --version")));
-    missing.into_iter().try_for_each(|program| install(shell, program.command, program.apt, program.brew))
+    missing.into_iter().try_for_each(|program| install(shell, program))
 }
 
 /// All the targets and programs that the tests and the benchmarks use.
@@ -99,7 +145,10 @@ pub fn python_tools(shell: &Shell) -> Result<PathBuf> {
         "target/python/bin/python"
     });
     if !works(cmd!(shell, "python3 -c 'import ensurepip'")) {
-        install(shell, "Python", &["python3", "python3-venv"], &["python"])?;
+        install(
+            shell,
+            &Program { command: "python3", apt: &["python3", "python3-venv"], brew: &["python"] },
+        )?;
     }
     if !works(cmd!(shell, "{python} -c 'import ruff, mypy, numpy, wheel'")) {
         eprintln!("Installing the Python linters in target/python");

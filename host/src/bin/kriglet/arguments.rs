@@ -90,7 +90,7 @@ pub enum Command {
 pub struct Fit {
     /// The table, or - for standard input
     pub data: PathBuf,
-    /// The model file to write
+    /// The model file to write, or - for standard output
     #[arg(short, long, value_name = "MODEL.json")]
     pub output: PathBuf,
     /// The input columns [default: all but the target]
@@ -257,7 +257,7 @@ pub struct Export {
     #[arg(long)]
     pub lang: Language,
     /// The folder to write into
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = named_path)]
     pub output: PathBuf,
     /// The name of the files, and the prefix of the C functions
     #[arg(long, default_value = "model")]
@@ -292,7 +292,7 @@ pub struct Run {
 pub struct Report {
     /// The model file
     pub model: PathBuf,
-    /// The page to write
+    /// The page to write, or - for standard output
     #[arg(short, long, value_name = "REPORT.html")]
     pub output: PathBuf,
 }
@@ -305,7 +305,7 @@ pub struct Gram {
     /// A table with a row for each point
     pub points: PathBuf,
     /// Also draw the matrix
-    #[arg(long, value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg", value_parser = named_path)]
     pub picture: Option<PathBuf>,
 }
 
@@ -337,10 +337,19 @@ pub struct Sample {
     #[arg(long, value_name = "COL")]
     pub y: Option<String>,
     /// Also draw the functions
-    #[arg(long, value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg", value_parser = named_path)]
     pub picture: Option<PathBuf>,
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value| *value > 0.0 && *value < 1e15).ok_or("it must be a positive number")
+    text.parse()
+        .ok()
+        .filter(|value| *value > 0.0 && *value < 1e15)
+        .ok_or("it must be a positive number, below 1e15")
+}
+
+fn named_path(text: &str) -> Result<PathBuf, &'static str> {
+    (text != "-")
+        .then(|| text.into())
+        .ok_or("this cannot go to standard output; give a path, such as ./- for that name")
 }

@@ -44,8 +44,12 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
         _ => None,
     };
     if rejected.is_none() {
-        model.save(&arguments.output)?;
+        output::save(&arguments.output, model.to_json().as_bytes(), out)?;
     }
+    // With the model itself on standard output, what is said about it goes beside the notes.
+    let mut errors_stream = std::io::stderr();
+    let out: &mut &mut dyn Write =
+        &mut if output::is_standard(&arguments.output) { &mut errors_stream } else { out };
     let target =
         export::Options { chip: arguments.chip, mean_only: arguments.mean_only, ..Default::default() };
     let export = || Export::new(&model, target);
@@ -69,8 +73,10 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
         write!(out, "use kriglet::{{field, kernel, mean, warp}};\n\n{}", model.constructor()?)
             .map_err(Failure::from)
     } else {
-        let cost = export()
-            .map_or_else(|reason| format!("it cannot be exported, because {reason}"), |export| export.cost());
+        let cost = export().map_or_else(
+            |reason| format!("it cannot be exported, because {reason}"),
+            |export| if model.summary().budget.is_some() { export.describe() } else { export.cost() },
+        );
         describe(&model, unit_error, out)
             .and_then(|()| Ok(writeln!(out, "on an {}: {cost}", arguments.chip)?))
     };
@@ -239,11 +245,7 @@ fn describe(model: &Model, unit_error: Option<f64>, out: &mut impl Write) -> Out
     }
     let coarsening = summary.budget.as_ref().and_then(|spent| spent.coarsening.as_ref());
     if let Some(coarsening) = coarsening.filter(|coarsening| !coarsening.is_none()) {
-        writeln!(
-            out,
-            "to fit, the table's mean may be off by {}; its std covers that",
-            coarsening.allowed()
-        )?;
+        writeln!(out, "to fit, the table's mean may be off by {}", coarsening.allowed())?;
     }
     unit_error
         .map_or(Ok(()), |error| Ok(writeln!(out, "largest leave-one-out error: {}", rounded(error, 4))?))

@@ -22,7 +22,7 @@ fn main() -> ExitCode {
         Command::Predict(arguments) => query::predict(arguments, dialect, out),
         Command::Export(arguments) => export::export(arguments, out),
         Command::Run(arguments) => run::run(arguments, dialect, out),
-        Command::Report(arguments) => query::report(arguments),
+        Command::Report(arguments) => query::report(arguments, out),
         Command::Gram(arguments) => query::gram(arguments, dialect, out),
         Command::Sample(arguments) => query::sample(arguments, dialect, out),
         Command::Completions { shell } => {

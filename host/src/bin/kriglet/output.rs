@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use kriglet::Prediction;
-use kriglet_host::{Error, Model};
+use kriglet_host::{Error, Model, files};
+use same_file::Handle;
 
 pub type Outcome = Result<(), Failure>;
 
@@ -22,9 +23,23 @@ pub fn note(notes: impl IntoIterator<Item = impl AsRef<str>>) {
     notes.into_iter().for_each(|note| _ = writeln!(io::stderr(), "note: {}", note.as_ref()));
 }
 
-/// Refuses an output that is one of the inputs, under any name.
+/// Whether a path stands for standard input or output.
+pub fn is_standard(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// Writes a file, or standard output for `-`.
+pub fn save(path: &Path, bytes: &[u8], out: &mut impl Write) -> Outcome {
+    if is_standard(path) { Ok(out.write_all(bytes)?) } else { Ok(files::write(path, bytes)?) }
+}
+
+/// Refuses an output that is one of the inputs, under any name or as standard input.
 pub fn keep_inputs<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<(), Error> {
-    match inputs.into_iter().any(|input| same_file::is_same_file(input, output).unwrap_or(false)) {
+    // Only a file can be lost, and opening a pipe to ask would wait for its other end.
+    let open = |path: &Path| path.is_file().then(|| Handle::from_path(path));
+    let input = |path: &Path| if is_standard(path) { Some(Handle::stdin()) } else { open(path) };
+    let Some(Ok(written)) = open(output).filter(|_| !is_standard(output)) else { return Ok(()) };
+    match inputs.into_iter().filter_map(input).any(|read| read.is_ok_and(|read| read == written)) {
         true => Err(Error::Input(format!(
             "{} is an input of this command; choose another output",
             output.display()

@@ -31,9 +31,9 @@ pub fn predict(arguments: Predict, dialect: Dialect, out: &mut impl Write) -> Ou
     Ok(write_csv(out, &names, rows)?)
 }
 
-pub fn report(arguments: Report) -> Outcome {
+pub fn report(arguments: Report, out: &mut impl Write) -> Outcome {
     output::keep_inputs(&arguments.output, [arguments.model.as_ref()])?;
-    Ok(files::write(&arguments.output, report::page(&Model::load(&arguments.model)?)?.as_bytes())?)
+    output::save(&arguments.output, report::page(&Model::load(&arguments.model)?)?.as_bytes(), out)
 }
 
 fn draw<'a>(

@@ -36,7 +36,7 @@ pub fn estimate(sum: &Sum, chip: Chip) -> Estimate {
         + primitive * (once.len() + for_each.len()) as f64;
     Estimate {
         flash_bytes: sum.constant_bytes() + code as usize,
-        cycles: (multiplication * (50.0 + query + points * (pair + 2.0 * sum.prior.outputs as f64)) + solve)
+        cycles: (multiplication * (110.0 + query + points * (pair + 2.0 * sum.prior.outputs as f64)) + solve)
             as u64,
     }
 }

@@ -77,7 +77,8 @@ impl ChipForm for Sum {
     }
 
     fn describe(&self) -> String {
-        format!("a kernel sum of {} points in {}", self.points(), self.format.arithmetic())
+        let noun = if self.points() == 1 { "point" } else { "points" };
+        format!("a kernel sum of {} {noun} in {}", self.points(), self.format.arithmetic())
     }
 
     fn constant_bytes(&self) -> usize {

@@ -196,7 +196,7 @@ impl<'a> Fitter<'a> {
                 &self.knots.iter().enumerate().map(count).map(|count| count.div_ceil(2)).collect::<Vec<_>>(),
             ) =>
             {
-                Err(Error::Export("a table would be too large".into()))
+                Err(Error::Export(super::TOO_COSTLY.into()))
             }
             () => Ok(more),
         }

@@ -34,6 +34,7 @@ use knots::Fitter;
 use source::Source;
 use stored::Stored;
 
+const TOO_COSTLY: &str = "a table would take too much flash or time";
 /// The most inputs that a table can have.
 pub const MOST_INPUTS: usize = 3;
 
@@ -78,7 +79,7 @@ impl Table {
                 Arithmetic::F64 => Box::new(Stored::<f64>::new(reach, &fitter.knots, &layers, &beyond)),
             };
             if !has_room(&arrays.pieces()) {
-                return Err(Error::Export("a table would be too large".into()));
+                return Err(Error::Export(TOO_COSTLY.into()));
             }
             let (worst, faults) =
                 Checker { source: &source, fitter: &fitter, table: &*arrays, exact: &exact }.check()?;

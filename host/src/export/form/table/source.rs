@@ -10,8 +10,8 @@ use crate::fit::Coarsening;
 use crate::gp::Points;
 use crate::{Error, Model, Result};
 
-/// A table goes this many spans beyond the readings: one, and a little so that its edge is not at the promise's.
-const SPANS: f64 = 1.0 + 1.0 / 64.0;
+/// A table goes this many spans beyond the readings: one, and enough more that rounding a query cannot take it past.
+const SPANS: f64 = 1.0 + 1e-5;
 
 pub struct Source<'a> {
     pub model: &'a Model,
