@@ -6,6 +6,7 @@ mod points;
 use crate::emulator::{self, TIMEOUT};
 use crate::export::{self, Chip, Export, Form};
 use crate::fit::{self, Spent};
+use crate::model::sound;
 use crate::table::Dataset;
 use crate::{Error, Model, Result};
 
@@ -44,7 +45,9 @@ impl Budget {
         let varies = |column: &&Vec<f64>| options.fixed || column.iter().any(|&x| x != column[0]);
         match (self.form, data.inputs().columns().iter().filter(varies).count()) {
             (Form::Table, _) | (Form::Auto, ..=2) => budget.coarsen(Model::fit(data, options)?),
-            _ => budget.spend_on_points(data, options),
+            _ => sound::fit(data, options, |data| {
+                budget.spend_on_points(data, &fit::Options { keep_all: true, ..options.clone() })
+            }),
         }
     }
 

@@ -53,7 +53,7 @@ impl Objective for Exact<'_> {
         if let Some(known) = &batch.noise {
             cost += match_known_noise(&points, known, &mut adjoints);
         } else if learner.learns_noise {
-            cost += keep_above_rounding(&points, &mut adjoints);
+            cost += keep_above_rounding(&points, learner.least_noise, &mut adjoints);
         }
         learner.pull_back_pairs(theta, matrix.as_ref(), (&points, &mut adjoints), None, &mut gradient);
         learner.pull_back_points(theta, batch.x.as_ref(), &adjoints, &mut gradient);
@@ -63,7 +63,7 @@ impl Objective for Exact<'_> {
 
 /// Smooth, quiet readings tempt a fit towards an ever larger variance, until the host's own answers are rounding.
 /// That rounding is about ε √n times the variance over the noise's, in standard deviations. This holds it near 0.2%.
-fn keep_above_rounding(points: &Points, adjoints: &mut Adjoints) -> f64 {
+fn keep_above_rounding(points: &Points, least_noise: f64, adjoints: &mut Adjoints) -> f64 {
     let (most, mut cost) = (2e-3 / (f64::EPSILON * (points.len() as f64).sqrt()), 0.0);
     for (row, (&variance, &noise)) in points.variance().iter().zip(points.noise()).enumerate() {
         let excess = (variance / (most * noise * noise)).ln();
@@ -71,6 +71,12 @@ fn keep_above_rounding(points: &Points, adjoints: &mut Adjoints) -> f64 {
             cost += excess * excess;
             adjoints.variance_mut()[row] += 2.0 * excess / variance;
             adjoints.noise_mut()[row] -= 4.0 * excess / noise;
+        }
+        // Likewise, but firmly, for the rounding of the readings themselves.
+        let shortfall = (least_noise / noise).ln();
+        if shortfall > 0.0 {
+            cost += 50.0 * shortfall * shortfall;
+            adjoints.noise_mut()[row] -= 100.0 * shortfall / noise;
         }
     }
     cost

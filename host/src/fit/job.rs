@@ -98,14 +98,30 @@ impl<'a> Job<'a> {
 
     pub fn learner(&self, spec: &Spec, all_priors: bool) -> Result<Arc<Learner>> {
         let unknowns = Unknowns::new(all_priors, self.options.seed);
-        Ok(Arc::new(Learner::new(
-            spec,
-            &self.frame,
-            &self.inputs,
-            &self.targets,
-            unknowns,
-            !self.options.fixed,
-        )?))
+        let mut learner =
+            Learner::new(spec, &self.frame, &self.inputs, &self.targets, unknowns, !self.options.fixed)?;
+        // Rounding has a variance of step²/12. It counts twice: in a new reading, and in a curve that follows the steps.
+        learner.least_noise =
+            self.rounding_step().filter(|_| all_priors).map_or(0.0, |step| step / 6f64.sqrt());
+        Ok(Arc::new(learner))
+    }
+
+    /// The step of the first target, if its curve is a staircase. Values on a grid prove nothing by themselves, since a
+    /// target is often the very setting that was dialled in, so it must also stand still between neighbours.
+    fn rounding_step(&self) -> Option<f64> {
+        let [input] = &self.inputs[..] else { return None };
+        let mut readings: Vec<(f64, f64)> =
+            input.values.iter().copied().zip(self.targets[0].values.iter().copied()).collect();
+        readings.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let rises: Vec<f64> = readings
+            .windows(2)
+            .filter(|pair| pair[0].0 < pair[1].0)
+            .map(|pair| (pair[1].1 - pair[0].1).abs())
+            .collect();
+        let step = rises.iter().copied().filter(|&rise| rise > 0.0).reduce(f64::min)?;
+        let count = |steps: f64| rises.iter().filter(|&&rise| (rise / step - steps).abs() < 1e-6).count();
+        let is_on_grid = rises.iter().all(|rise| (rise / step - (rise / step).round()).abs() < 1e-3);
+        (is_on_grid && 4 * count(0.0) >= rises.len() && count(1.0) >= 3).then_some(step)
     }
 
     /// The model that the options name.

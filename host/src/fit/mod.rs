@@ -56,6 +56,8 @@ pub struct Options {
     /// Treat a named kernel as the search treats its own: put priors on all its values, and widen its error
     /// bars if held-out rows show them too narrow.
     pub cautious: bool,
+    /// Learn from every row as it is, although some look like faults or share an error.
+    pub keep_all: bool,
     /// Told what the fit is working on.
     pub progress: Option<Listener>,
 }

@@ -202,11 +202,17 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
     let (mut recipe, baseline) =
         (Recipe::BASELINE, fit_recipe(Recipe::BASELINE, job.options.starts.unwrap_or(2), None)?);
     if batch.len() < FEWEST_TO_HOLD_OUT {
+        // No rows can be held out, so a warp must earn its place by the likelihood alone.
+        let warps = ["log", "kumaraswamy"].into_iter().filter_map(|warp| recipe.after(Step::Warp(warp)));
+        let warped: Vec<Fit> =
+            warps.map(|recipe| fit_recipe(recipe, 1, Some(&baseline))).collect::<Result<_>>()?;
+        let best = warped
+            .into_iter()
+            .fold(baseline, |best, fit| if evidence(&fit) > evidence(&best) + PRICE { fit } else { best });
         summary.notes.push(
-            "there are too few rows to compare models, so this is a stationary one with wide error bars"
-                .into(),
+            "there are too few rows to compare models on held-out ones, so this is a simple one with wide error bars".into(),
         );
-        return Ok(widened(baseline, widening(job, 1.0), summary));
+        return Ok(widened(best, widening(job, 1.0), summary));
     }
     if batch.len() < job.batch.len() {
         summary.notes.push(format!(

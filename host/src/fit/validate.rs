@@ -185,11 +185,13 @@ impl HeldOut {
 
     /// The log density gained over `other` in all, and the standard error of that.
     pub fn gain_over(&self, other: &Self) -> (f64, f64) {
+        // One row that `other` misses badly would otherwise swell the standard error, and so hide every other gain.
+        const MOST_GAIN: f64 = 0.5 * WILD * WILD;
         let gains: Vec<f64> = other
             .errors
             .iter()
             .zip(&self.errors)
-            .map(|(theirs, ours)| surprise(theirs) - surprise(ours))
+            .map(|(theirs, ours)| (surprise(theirs) - surprise(ours)).min(MOST_GAIN))
             .collect();
         let stretches = Axis::new(
             gains.chunks(self.stretch * self.outputs).map(|stretch| stretch.iter().sum()).collect(),

@@ -124,6 +124,8 @@ pub struct Learner {
     pub unknowns: Vec<Unknown>,
     /// Whether the noise is among them.
     pub learns_noise: bool,
+    /// What a learned noise is held above.
+    pub least_noise: f64,
     pub(super) point: Gradient,
     pub(super) pair: Gradient,
     /// From θ to minus the log prior, and then its gradient.
@@ -244,6 +246,7 @@ impl Learner {
                 .map(|slope| slope.unwrap_or(Trace::of(0.0)));
             let noise_slopes = gradient(&[(point[prior.width + 1], Trace::of(1.0))], theta);
             Ok(Self {
+                least_noise: 0.0,
                 learns_noise: noise_slopes.iter().any(Option::is_some),
                 prior,
                 unknowns: unknowns.list.clone(),

@@ -1,6 +1,9 @@
 //! A fitted model: its predictions, and its file.
 
 mod file;
+mod screen;
+mod settings;
+pub(crate) mod sound;
 mod unit;
 
 use std::path::Path;
@@ -47,16 +50,21 @@ impl fit::Options {
 }
 
 impl Model {
-    /// Learns a model from readings.
+    /// Learns a model from readings. Unless the options name a kernel or keep every row, wild readings are left out.
     pub fn fit(data: &Dataset, options: &fit::Options) -> Result<Self> {
-        let (rows, distinct) = (data.inputs.len(), (!options.fixed).then(|| data.without_copies()).flatten());
-        let data = distinct.as_ref().unwrap_or(data);
+        let mut model = sound::fit(data, options, |data| Self::learn(data, options))?;
+        if options.kernel.is_none() {
+            let note = model.wildest_reading()?;
+            model.contents.fit.notes.extend(note);
+        }
+        Ok(model)
+    }
+
+    /// Learns from every one of the readings.
+    fn learn(data: &Dataset, options: &fit::Options) -> Result<Self> {
         let locate = |error| data.inputs.locate(error);
-        let fit::Fitted { spec, frame, jitter, inducing, mut summary } =
+        let fit::Fitted { spec, frame, jitter, inducing, summary } =
             fit::fit(data, options).map_err(locate)?;
-        summary.notes.extend(distinct.as_ref().map(|_| {
-            format!("rows that are exact copies count once, which leaves {} of {rows}", summary.rows)
-        }));
         let input = |(number, (name, column)): (usize, (&String, &Vec<f64>))| {
             let (Axis { low, high, .. }, used) =
                 (Axis::new(column.clone()), frame.used.iter().find(|used| used.0 == number));
@@ -93,12 +101,7 @@ impl Model {
             golden: None,
             fit: summary,
         };
-        let mut model = Self::build(contents, true).map_err(locate)?;
-        if options.kernel.is_none() {
-            let note = model.wildest_reading()?;
-            model.contents.fit.notes.extend(note);
-        }
-        Ok(model)
+        Self::build(contents, true).map_err(locate)
     }
 
     /// A note on the reading that the others explain least, if that looks like a fault.

@@ -172,14 +172,16 @@ pub fn split(text: &str, source: &str) -> Result<Table> {
         [.., names] => Some(names.clone()),
         [] => above.last().and_then(|record| commented_names(record, width)),
     };
-    let mut notes: Vec<String> = above
+    let others = above
         .iter()
-        .filter(|(line, cells)| !is_comment(cells) && header.as_ref().is_some_and(|header| *line > header.0))
-        .map(|(line, _)| format!("line {line} has text between the header and the numbers, and is left out"))
-        .collect();
-    if let (None, Some((line, _))) = (&header, above.iter().rfind(|(_, cells)| !is_comment(cells))) {
-        notes.push(format!("line {line} does not name every column, so it is taken for a title"));
-    }
+        .map(|record| record.0)
+        .filter(|&line| header.as_ref().is_none_or(|header| line != header.0));
+    let reason = if header.is_some() {
+        "above the numbers, besides the header"
+    } else {
+        "above the numbers, since no row there names every column"
+    };
+    let mut notes = Vec::from_iter(left_out(&others.collect::<Vec<_>>(), reason));
 
     let has_header = header.is_some();
     let mut names = header.map_or_else(|| vec![String::new(); width], |(_, names)| names);

@@ -13,6 +13,7 @@ mod entries;
 mod examples;
 mod expressions;
 mod fitting;
+mod flaws;
 mod gradients;
 mod laws;
 mod learning;

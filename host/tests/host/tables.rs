@@ -158,11 +158,13 @@ proptest! {
         rows[0] = ["id", "x", "y"].map(String::from);
         slips.into_iter().for_each(|(row, column, slip)| rows[row][column] = SLIPS[slip].into());
         if let Ok(data) = read(rows.iter().map(|row| row.join(",") + "\n").collect::<String>()) {
-            let (notes, used) = (data.inputs().notes().join("\n"), data.inputs().column("x")?);
-            let is_named = |line: usize| notes.split(|c: char| !c.is_ascii_digit()).any(|word| word == line.to_string());
-            for line in (2..=13).filter(|&line| rows[line - 1].iter().any(|cell| !cell.is_empty())) {
-                prop_assert!(used.contains(&(line as f64)) || is_named(line), "line {line} of {rows:?}: {notes}");
-            }
+            let used = (0..data.inputs().len()).map(|row| data.inputs().describe(row).split('(').next().unwrap().to_owned());
+            let listed = data.inputs().notes().iter().filter_map(|note| Some(note.split_once("at line")?.1.to_owned()));
+            let said = used.chain(listed).collect::<Vec<_>>().join(" ");
+            let is_named = |line: usize| said.split(|c: char| !c.is_ascii_digit()).any(|word| word == line.to_string());
+            let lost = (1..=13).filter(|&line| rows[line - 1].iter().any(|cell| !cell.is_empty()) && !is_named(line));
+            // The one line that is neither is the header.
+            prop_assert!(lost.count() <= 1, "{rows:?}: {said}");
         }
     }
 }

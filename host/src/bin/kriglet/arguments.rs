@@ -114,6 +114,9 @@ pub struct Fit {
     /// Take --kernel and --noise exactly as typed, and learn nothing
     #[arg(long)]
     pub fixed: bool,
+    /// Keep every row as it is, although some look like faults or share an error
+    #[arg(long)]
+    pub keep_all: bool,
     /// The number of starting points
     #[arg(long, value_name = "N")]
     pub starts: Option<usize>,

@@ -119,8 +119,8 @@ fn options(arguments: &Fit) -> Result<Options> {
     let parse = |text: &Option<String>| text.as_deref().map(str::parse::<Expr>).transpose();
     let (kernel, noise, mean) =
         (parse(&arguments.kernel)?, parse(&arguments.noise)?, parse(&arguments.mean)?);
-    let &Fit { fixed, starts, seed, folds, points, .. } = arguments;
-    Ok(Options { kernel, noise, mean, fixed, starts, seed, folds, points, ..Options::default() })
+    let &Fit { fixed, starts, seed, folds, points, keep_all, .. } = arguments;
+    Ok(Options { kernel, noise, mean, fixed, starts, seed, folds, points, keep_all, ..Options::default() })
 }
 
 fn learn(arguments: &Fit, data: &Dataset, options: Options) -> Result<Model> {
