@@ -226,7 +226,8 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
         summary.notes.push("neighbouring rows are nearly the same, as in a fast log, so rows were held out in runs and not at random".into());
     }
     let mut entrants = vec![Entrant::new(job, &plan, recipe.describe(job), baseline, refit)?];
-    let (mut leader, mut steps) = (0, recipe::steps(job));
+    let failed = |recipe: Recipe, error: crate::Error| format!("`{}`: {error}", recipe.describe(job));
+    let (mut leader, mut steps, mut failures) = (0, recipe::steps(job), Vec::new());
 
     for _ in 0..ROUNDS {
         let parent = entrants[leader].fit.clone();
@@ -235,10 +236,17 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
         job.options.tell(Progress::Planned(next.len()));
         let screened = |&(step, recipe): &(Step, Recipe)| {
             let fresh = usize::from(step == Step::Base("mlp"));
-            let fit = fit_recipe(recipe, fresh, Some(&parent).filter(|_| fresh == 0)).ok()?;
-            Some((evidence(&fit) - evidence(&parent), step, recipe, fit))
+            let fit = fit_recipe(recipe, fresh, Some(&parent).filter(|_| fresh == 0));
+            fit.map(|fit| (evidence(&fit) - evidence(&parent), step, recipe, fit))
+                .map_err(|error| failed(recipe, error))
         };
-        let mut ranked: Vec<_> = next.par_iter().with_max_len(1).filter_map(screened).collect();
+        let mut ranked = Vec::new();
+        for outcome in next.par_iter().with_max_len(1).map(screened).collect::<Vec<_>>() {
+            match outcome {
+                Ok(candidate) => ranked.push(candidate),
+                Err(failure) => failures.push(failure),
+            }
+        }
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         // Small sets can afford to try everything again. Large ones keep the steps that showed promise.
         if batch.len() > 500 {
@@ -249,7 +257,13 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
             ranked.0 > 0.0 && entrants.iter().all(|tried| tried.description != ranked.2.describe(job))
         });
         for (gain, step, candidate, fit) in ranked.into_iter().take(VALIDATED) {
-            let Ok(entrant) = Entrant::new(job, &plan, candidate.describe(job), fit, refit) else { continue };
+            let entrant = match Entrant::new(job, &plan, candidate.describe(job), fit, refit) {
+                Ok(entrant) => entrant,
+                Err(error) => {
+                    failures.push(failed(candidate, error));
+                    continue;
+                }
+            };
             let (held_out_gain, error) = entrant.held_out.gain_over(&entrants[leader].held_out);
             entrants.push(entrant);
             // Held-out rows that bring their own noise say nothing of the model's.
@@ -264,6 +278,8 @@ pub fn best(job: &Job, summary: &mut Summary) -> Result<Fit> {
         }
     }
 
+    let note = |first| format!("the search could not fit {} of its models, such as {first}", failures.len());
+    summary.notes.extend(failures.first().map(note));
     let leader = simplest_equal(&entrants, leader);
     let wider = widening(job, entrants[leader].held_out.overconfidence());
     summary.folds = Some(plan.folds);

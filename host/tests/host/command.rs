@@ -190,3 +190,20 @@ fn an_output_may_be_a_link_a_pipe_or_standard_output() {
     assert_mentions(String::from_utf8_lossy(&refused.stderr), &["is an input"]);
     assert_eq!(folder.read("data.csv"), "Temp C,y\n0,1\n");
 }
+
+#[test]
+fn fit_export_and_the_report_each_say_what_the_model_costs() {
+    let folder = Folder::new();
+    folder.write_table("data.csv", &measured("pontius"));
+    assert_mentions(
+        folder.run("kriglet fit data.csv -o model.json --chip m0"),
+        &["on an m0: a table of", "in integers", "bytes", "cycles"],
+    );
+    let exported = succeed(folder.command("kriglet export model.json --lang rust -o .").env("PATH", ""));
+    assert_mentions(exported, &["a table of", "in f32", "bytes", "cycles"]);
+    folder.run("kriglet report model.json -o report.html");
+    assert_mentions(
+        folder.read("report.html"),
+        &["On the chip", "pieces in integers", "cycles a prediction"],
+    );
+}

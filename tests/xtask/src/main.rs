@@ -14,7 +14,7 @@ const FIRMWARE_TARGET: &str = "thumbv7em-none-eabihf";
 
 fn main() -> Result<()> {
     let shell = Shell::new()?;
-    shell.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
+    shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("it is in tests/xtask"));
     setup::use_private_programs(&shell)?;
     match std::env::args().nth(1).as_deref() {
         Some("demo") => demo(&shell),

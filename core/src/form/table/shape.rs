@@ -16,7 +16,7 @@ pub struct Spot<B> {
 
 /// A cubic for the mean and a quadratic for each level, in each of `D` inputs.
 pub trait Shape<const D: usize>: Copy + 'static {
-    /// The words that each piece of an input has. The first two are its [`Place`](super::arithmetic::Place).
+    /// The words that each piece of an input has. The first two are its place: an origin and a scale.
     const PIECE_WORDS: usize;
     /// Whether a position runs from 0 to 1 across its piece.
     const STRETCHES: bool;

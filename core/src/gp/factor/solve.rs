@@ -86,7 +86,7 @@ fn forward<T: Float>(factor: &[T::Entry], v: &mut [[T::Entry; 4]], power: i32) -
             break;
         };
         let start = |lane: usize| {
-            let k = T::Fast::lift(bytemuck::must_cast(item(&target, lane)));
+            let k = T::Fast::lift(bytemuck::must_cast(item(target, lane)));
             T::Entry::of(k, i32::from(item(&powers(corner), lane)) + power - SUM)
         };
         let [mut a, mut b, mut c, mut d] = [start(0), start(1), start(2), start(3)];
@@ -138,7 +138,7 @@ pub(crate) fn solve_transposed<T: Float>(factor: &[T::Entry], v: &mut [T]) {
             d,
         ];
         for (column, value) in tiles.as_flattened().iter().zip(pending.as_flattened_mut()) {
-            let term = |lane: usize| item(&shares, lane) * item(&column, lane).value(0);
+            let term = |lane: usize| item(&shares, lane) * item(column, lane).value(0);
             let (a, b, c, d) = (term(0), term(1), term(2), term(3));
             *value = ((a + b) + (c + d) + Lift::lift(*value)).float();
         }

@@ -1,75 +1,25 @@
-//! Places the knots and fits the coefficients.
+//! Places the knots.
 //!
 //! Each input gets its knots from fits along it alone, on every line of the lattice. Stretches that miss are halved
 //! until none does, and the knots are then spread so that all miss by about the same, which takes far fewer.
 
 use super::corners::corners;
 use super::lattice::{Goal, Lattice, Layer};
+use super::plan::Plan;
 use super::source::{Source, sorted, thinned};
-use super::spline::{Grid, Knot, Spline, Weighted, indices, stretch_of};
+use super::spline::{Grid, Knot, Spline, stretch_of};
 use crate::spread::grid;
 use crate::{Error, Result};
-
-/// How thorough to be, which depends on the number of inputs.
-pub struct Plan {
-    /// The repeats of an ordinary knot. A curve's pieces have their own coefficients, so a second costs it nothing.
-    repeats: usize,
-    /// The fewest gaps of the lattice in each stretch.
-    density: f64,
-    /// The readings' values that the lattice starts with, along each input.
-    seeds: usize,
-    /// What a fit along one input may miss by, as a share of what the whole may.
-    line_share: f64,
-    /// The places in each stretch, along each input, that the finished table is checked at.
-    pub checks: usize,
-    /// The share of the tolerance that may be used there. The rest is for the places in between.
-    pub limit: f64,
-    most_places: usize,
-}
-
-impl Plan {
-    pub const fn new(inputs: usize) -> Self {
-        match inputs {
-            1 => Self {
-                repeats: 2,
-                density: 8.0,
-                seeds: 3_000,
-                line_share: 1.15,
-                checks: 64,
-                limit: 0.96,
-                most_places: 200_000,
-            },
-            2 => Self {
-                repeats: 1,
-                density: 4.0,
-                seeds: 24,
-                line_share: 1.0,
-                checks: 8,
-                limit: 0.94,
-                most_places: 2_000_000,
-            },
-            _ => Self {
-                repeats: 1,
-                density: 3.0,
-                seeds: 5,
-                line_share: 0.8,
-                checks: 4,
-                limit: 0.9,
-                most_places: 400_000,
-            },
-        }
-    }
-}
 
 /// What rounding a level to its 16 bits and raising 2 to it takes of the tolerance.
 const LEVEL_ROUNDING: f64 = 0.13;
 /// Enough to halve a stretch down to the last bit of a double.
-const MOST_ROUNDS: usize = 120;
+pub const MOST_ROUNDS: usize = 120;
 const SPREADINGS: usize = 24;
 const MOST_PRUNED: usize = 200;
 
 pub struct Fitter<'a> {
-    source: &'a Source<'a>,
+    pub source: &'a Source<'a>,
     pub plan: Plan,
     pub lattice: Lattice,
     pub knots: Vec<Vec<Knot>>,
@@ -122,12 +72,12 @@ impl<'a> Fitter<'a> {
     }
 
     /// By how many times a layer's value misses.
-    fn miss(&self, layer: &Layer, goal: &Goal, value: f64) -> f64 {
+    pub fn miss(&self, layer: &Layer, goal: &Goal, value: f64) -> f64 {
         goal.miss(value) / self.shares(self.rounding)[usize::from(layer.degree == 2)]
     }
 
     /// At each point of the lattice, how many times too wide its stretch along one input is, with these knots.
-    fn loads(&self, input: usize, knots: &[Knot]) -> Grid<f64> {
+    pub fn loads(&self, input: usize, knots: &[Knot]) -> Grid<f64> {
         let (spline, shape) = (Spline::new(knots), self.lattice.shape());
         let mut loads = Grid { values: vec![0.0f64; shape.iter().product()], shape };
         for degree in [3, 2] {
@@ -169,7 +119,7 @@ impl<'a> Fitter<'a> {
 
     /// The knots with these stretches halved. One that is far narrower than a neighbour is being dragged off by that,
     /// so the neighbour is halved in its place.
-    fn halved(
+    pub fn halved(
         &self,
         input: usize,
         knots: &[Knot],
@@ -329,76 +279,6 @@ impl<'a> Fitter<'a> {
             self.knots[0] = self.pruned(self.knots[0].clone())?;
         }
         Ok(())
-    }
-
-    /// A layer's coefficients, and what they miss by at each point of the lattice.
-    ///
-    /// It fits along each input in turn, and then what is left in the same way. Each time the worst points get more
-    /// weight, which takes least squares towards the least greatest error.
-    fn fit_layer(&self, layer: &Layer) -> (Grid<f64>, Vec<f64>) {
-        const REWEIGHINGS: usize = 6;
-        let basis = |(knots, places): (&Vec<Knot>, &Vec<f64>)| Spline::new(knots).basis(layer.degree, places);
-        let bases: Vec<_> = self.knots.iter().zip(&self.lattice.axes).map(basis).collect();
-        let (mut left, mut total) = (layer.goals.map(|goal| (goal.value, goal.weight())), None::<Grid<f64>>);
-        let mut fit_again = || {
-            let fitted =
-                bases.iter().enumerate().fold(left.clone(), |left: Grid<Weighted>, (input, basis)| {
-                    left.along(input, |line| basis.fit(line))
-                });
-            let mut coefficients = fitted.map(|fitted| fitted.0);
-            let earlier = total.iter().flat_map(|total| &total.values);
-            coefficients.values.iter_mut().zip(earlier).for_each(|(own, earlier)| *own += earlier);
-            let values = bases.iter().enumerate().fold(coefficients.clone(), |grid, (input, basis)| {
-                grid.along(input, |line| basis.values(line))
-            });
-            let points = || layer.goals.values.iter().zip(&values.values);
-            let misses: Vec<f64> = points().map(|(goal, &value)| self.miss(layer, goal, value)).collect();
-            for ((left, (goal, value)), miss) in left.values.iter_mut().zip(points()).zip(&misses) {
-                *left = (goal.value - value, left.1 * (0.4 + miss.min(2.0).powi(2)));
-            }
-            total = Some(coefficients.clone());
-            (coefficients, misses)
-        };
-        let excess = |fit: &(Grid<f64>, Vec<f64>)| fit.1.iter().map(|miss| miss.powi(16)).sum::<f64>();
-        let first = fit_again();
-        (0..REWEIGHINGS)
-            .map(|_| fit_again())
-            .fold(first, |best, fit| if excess(&fit) < excess(&best) { fit } else { best })
-    }
-
-    /// Each layer's coefficients. Where they miss, the stretch that is most to blame is halved.
-    pub fn fit(&mut self) -> Result<Vec<Grid<f64>>> {
-        let inputs = 0..self.source.inputs();
-        for _ in 0..MOST_ROUNDS {
-            for input in inputs.clone() {
-                self.lattice.resolve(self.source, input, &self.knots[input], self.plan.density)?;
-            }
-            let (coefficients, misses): (Vec<_>, Vec<_>) =
-                self.lattice.layers.iter().map(|layer| self.fit_layer(layer)).unzip();
-            let worst = |point: usize| misses.iter().map(|misses| misses[point]).fold(0.0, f64::max);
-            let most = (0..misses[0].len()).map(worst).fold(0.0, f64::max);
-            if most <= 1.0 {
-                return Ok(coefficients);
-            }
-            let (shape, mut blamed) = (self.lattice.shape(), vec![vec![]; inputs.len()]);
-            let loads: Vec<Grid<f64>> =
-                inputs.clone().map(|input| self.loads(input, &self.knots[input])).collect();
-            // The worst go first, since mending them may mend the rest.
-            for point in (0..misses[0].len()).filter(|&point| worst(point) > (0.85 * most.min(2.0)).max(1.0))
-            {
-                let input = crate::spread::least(loads.iter().map(|loads| -loads.values[point]));
-                blamed[input].push(stretch_of(
-                    &self.knots[input],
-                    self.lattice.axes[input][indices(&shape, point)[input]],
-                ));
-            }
-            for (input, stretches) in
-                blamed.into_iter().enumerate().filter(|(_, stretches)| !stretches.is_empty())
-            {
-                self.knots[input] = self.halved(input, &self.knots[input], stretches.into_iter())?;
-            }
-        }
-        Err(Error::Export("the pieces of a table do not settle".into()))
     }
 }
 

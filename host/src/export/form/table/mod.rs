@@ -4,16 +4,18 @@
 //! |---|---|
 //! | `source` | the host's answers, and how far the table must reach |
 //! | `corners` | the model's kinks and steps |
-//! | `lattice`, `spline`, `knots` | where the pieces go, and their coefficients |
+//! | `plan`, `lattice`, `spline`, `knots`, `coefficients` | where the pieces go, and their coefficients |
 //! | `beyond` | the error bars past the reach |
 //! | `words`, `stored` | the arrays that the chip reads |
 //! | `check` | every cell again, in the chip's arithmetic |
 
 mod beyond;
 mod check;
+mod coefficients;
 mod corners;
 mod knots;
 mod lattice;
+mod plan;
 mod source;
 mod spline;
 mod stored;

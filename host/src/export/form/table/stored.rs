@@ -32,6 +32,11 @@ pub trait Arrays: Send + Sync {
     fn answers(&self, x: &[f64]) -> kriglet::Result<Vec<Prediction<f64>>>;
 }
 
+struct OwnedAxis<A: Words> {
+    edges: Vec<Rank<A>>,
+    words: Vec<A::Word>,
+}
+
 struct OwnedChannel<A: Words> {
     means: Vec<A::Word>,
     levels: Vec<[i16; 2]>,
@@ -40,7 +45,7 @@ struct OwnedChannel<A: Words> {
 
 pub struct Stored<A: Words> {
     reach: Vec<Reach<A::Float>>,
-    axes: Vec<(Vec<Rank<A>>, Vec<A::Word>)>,
+    axes: Vec<OwnedAxis<A>>,
     channels: Vec<OwnedChannel<A>>,
 }
 
@@ -108,7 +113,7 @@ impl<A: Words> Stored<A> {
                     false => words.extend(spline.ratios(piece).map(A::fraction)),
                 }
             }
-            axes.push((edges, words));
+            axes.push(OwnedAxis { edges, words });
         }
         let counts = |octaves: f64| libm::ldexp(octaves, level::FRACTION_BITS as i32);
         let channel = |(layers, &[beyond, growth]): (&[Grid<f64>], &[f64; 2])| {
@@ -159,7 +164,7 @@ impl<A: Words> Stored<A> {
     }
 
     fn axis(&self, input: usize) -> Axis<'_, A> {
-        Axis { edges: &self.axes[input].0, words: &self.axes[input].1 }
+        Axis { edges: &self.axes[input].edges, words: &self.axes[input].words }
     }
 
     fn each_channel(&self) -> impl Iterator<Item = Channel<'_, A>> {
@@ -215,7 +220,10 @@ impl<A: Words> Arrays for Stored<A> {
 
     fn axes(&self) -> Vec<[Listing; 2]> {
         let [piece_words, ..] = lengths(&self.pieces());
-        self.axes.iter().map(|(edges, words)| [listing(edges, 8), listing(words, piece_words)]).collect()
+        self.axes
+            .iter()
+            .map(|OwnedAxis { edges, words }| [listing(edges, 8), listing(words, piece_words)])
+            .collect()
     }
 
     fn channels(&self) -> Vec<[Listing; 3]> {

@@ -91,11 +91,10 @@ impl Words for Integers {
 
     fn cubic(coefficients: [f64; 4]) -> [i32; 4] {
         // No step of Horner's rule may pass 2³⁰, at a position within ±½.
-        let largest = coefficients
-            .iter()
-            .rev()
-            .scan(0.0, |sum: &mut f64, c| Some(*sum = c.abs() + *sum / 2.0).map(|()| *sum));
-        let unit = power_above(1.001 * largest.fold(f64::MIN_POSITIVE, f64::max)).clamp(-128, 127);
+        let step =
+            |(sum, largest): (f64, f64), c: &f64| (c.abs() + sum / 2.0, largest.max(c.abs() + sum / 2.0));
+        let (_, largest) = coefficients.iter().rfold((0.0, f64::MIN_POSITIVE), step);
+        let unit = power_above(1.001 * largest).clamp(-128, 127);
         let [c0, c1, c2, c3] = coefficients.map(|value| libm::ldexp(value, -FINE - unit));
         [c0.round() as i32, c1.round() as i32, c2.round() as i32, with_low_byte(c3, unit)]
     }
