@@ -100,7 +100,12 @@ impl<'a> Screen<'a> {
                 // Only a reading that was left out of the model has been judged by the others alone.
                 return Ok((0..next.len()).filter(|&row| next[row] && distances[row] > FAR).collect());
             }
-            is_out = next;
+            // A fault that was still in has bent the model towards those beside it, so none is taken back yet.
+            let found_more = next.iter().zip(&is_out).any(|(&is_wild, &was_out)| is_wild && !was_out);
+            is_out
+                .iter_mut()
+                .zip(next)
+                .for_each(|(is_out, is_wild)| *is_out = is_wild || (*is_out && found_more));
         }
         Ok(vec![])
     }
