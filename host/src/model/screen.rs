@@ -171,7 +171,7 @@ impl<'a> Screen<'a> {
         let is_far = |row: usize| far.binary_search(&row).is_ok();
         let beside: Vec<Vec<usize>> =
             far.iter().map(|&row| self.nearest(row, 2 * self.places[0].len(), |_| true)).collect();
-        let is_alone = |(&row, beside): (&usize, &Vec<usize>)| {
+        let reach_of = |&row: &usize| {
             let around = self.nearest(row, AROUND, |other| !is_far(other));
             let step_of = |&one: &usize| {
                 let others = around.iter().filter(|&&other| other != one);
@@ -184,10 +184,23 @@ impl<'a> Screen<'a> {
             let steps: Vec<f64> = around.iter().map(step_of).collect();
             // At the end of a sweep or of a range, the nearest step is a better guide than the usual one.
             let usual = median(&steps).max(steps.first().map_or(0.0, |nearest| nearest / 2.0));
-            !beside
-                .iter()
-                .any(|&other| !is_far(other) && (self.y[row] - self.y[other]).abs() <= USUAL_STEPS * usual)
+            // At a step's edge the model misses by far more than the reading differs from those on its own side.
+            (USUAL_STEPS * usual).max(errors[row].0.abs() / 4.0)
         };
+        let reaches: Vec<f64> = far.iter().map(reach_of).collect();
+        // A row that is led up to leads up to the next, unless it is a code: a run of those would all follow.
+        let mut is_alone = vec![true; far.len()];
+        let is_led_up_to = |index: usize, is_alone: &[bool]| {
+            beside[index].iter().any(|&other| {
+                far.binary_search(&other).ok().is_none_or(|at| !is_alone[at] && !self.is_code[other])
+                    && (self.y[far[index]] - self.y[other]).abs() <= reaches[index]
+            })
+        };
+        while let Some(index) =
+            (0..far.len()).find(|&index| is_alone[index] && is_led_up_to(index, &is_alone))
+        {
+            is_alone[index] = false;
+        }
 
         // Far rows that lie side by side are a real feature if, for the most part, each lies between its neighbours.
         let mut groups: Vec<usize> = (0..far.len()).collect();
@@ -211,9 +224,7 @@ impl<'a> Screen<'a> {
         }
         let is_feature: HashMap<usize, bool> =
             bends.iter().map(|(&group, bends)| (group, bends.len() >= 4 && median(bends) < 0.25)).collect();
-        let is_wild = |&index: &usize| {
-            !is_feature[&root(&mut groups, index)] && is_alone((&far[index], &beside[index]))
-        };
+        let is_wild = |&index: &usize| !is_feature[&root(&mut groups, index)] && is_alone[index];
         (0..far.len()).filter(is_wild).map(|index| far[index]).collect()
     }
 }

@@ -70,6 +70,16 @@ fn a_peak_a_step_and_uneven_noise_are_signal() {
 }
 
 #[test]
+fn the_readings_at_the_edge_of_a_step_are_kept() {
+    for seed in 0..8 {
+        let edge = 0.3 + 0.05 * seed as f64;
+        let data =
+            sweep(70 + 4 * seed, seed as u64, |_, x, error| x + 2.0 * f64::from(x > edge) + 0.02 * error);
+        assert_eq!(faults(&fit(&data, &Options::default())), [0; 0], "a step at {edge}");
+    }
+}
+
+#[test]
 fn the_command_names_a_faults_line_and_can_keep_it() {
     let folder = Folder::new();
     folder.write_table(
