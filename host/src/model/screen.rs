@@ -182,24 +182,39 @@ impl<'a> Screen<'a> {
                     .map_or(f64::NAN, |&other| (self.y[one] - self.y[other]).abs())
             };
             let steps: Vec<f64> = around.iter().map(step_of).collect();
-            // At the end of a sweep or of a range, the nearest step is a better guide than the usual one.
-            let usual = median(&steps).max(steps.first().map_or(0.0, |nearest| nearest / 2.0));
+            // Past the end of the others the model can only guess, so the steepest step there is allowed for.
+            let is_past_the_end = self.places[row].iter().enumerate().any(|(input, &at)| {
+                let along = || around.iter().map(|&other| self.places[other][input]);
+                along().all(|other| other < at) || along().all(|other| other > at)
+            });
+            let usual = if is_past_the_end {
+                steps.iter().copied().fold(0.0, f64::max)
+            } else {
+                median(&steps).max(steps.first().map_or(0.0, |nearest| nearest / 2.0))
+            };
             // At a step's edge the model misses by far more than the reading differs from those on its own side.
             (USUAL_STEPS * usual).max(errors[row].0.abs() / 4.0)
         };
         let reaches: Vec<f64> = far.iter().map(reach_of).collect();
-        // A row that is led up to leads up to the next, unless it is a code: a run of those would all follow.
-        let mut is_alone = vec![true; far.len()];
-        let is_led_up_to = |index: usize, is_alone: &[bool]| {
-            beside[index].iter().any(|&other| {
-                far.binary_search(&other).ok().is_none_or(|at| !is_alone[at] && !self.is_code[other])
-                    && (self.y[far[index]] - self.y[other]).abs() <= reaches[index]
+
+        // The step that leads up to each far row. That row then leads up to the next, also on a rise that steepens,
+        // unless it is a code: a run of those would all follow.
+        let mut arrivals: Vec<Option<f64>> = vec![None; far.len()];
+        let arrival_at = |index: usize, arrivals: &[Option<f64>]| {
+            beside[index].iter().find_map(|&other| {
+                let before = far
+                    .binary_search(&other)
+                    .map_or(Some(0.0), |at| arrivals[at].filter(|_| !self.is_code[other]))?;
+                let step = self.y[far[index]] - self.y[other];
+                let carries_on = (0.0..=USUAL_STEPS).contains(&(step / before));
+                (step.abs() <= reaches[index] || carries_on).then_some((index, step))
             })
         };
-        while let Some(index) =
-            (0..far.len()).find(|&index| is_alone[index] && is_led_up_to(index, &is_alone))
+        while let Some((index, step)) = (0..far.len())
+            .filter(|&index| arrivals[index].is_none())
+            .find_map(|index| arrival_at(index, &arrivals))
         {
-            is_alone[index] = false;
+            arrivals[index] = Some(step);
         }
 
         // Far rows that lie side by side are a real feature if, for the most part, each lies between its neighbours.
@@ -224,7 +239,7 @@ impl<'a> Screen<'a> {
         }
         let is_feature: HashMap<usize, bool> =
             bends.iter().map(|(&group, bends)| (group, bends.len() >= 4 && median(bends) < 0.25)).collect();
-        let is_wild = |&index: &usize| !is_feature[&root(&mut groups, index)] && is_alone[index];
+        let is_wild = |&index: &usize| !is_feature[&root(&mut groups, index)] && arrivals[index].is_none();
         (0..far.len()).filter(is_wild).map(|index| far[index]).collect()
     }
 }

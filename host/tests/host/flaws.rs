@@ -80,6 +80,15 @@ fn the_readings_at_the_edge_of_a_step_are_kept() {
 }
 
 #[test]
+fn the_readings_at_the_steep_end_of_a_sweep_are_kept() {
+    for seed in 0..12 {
+        let rate = [-8.0, 18.0, -12.0][seed % 3];
+        let data = sweep(30 + seed, seed as u64, |_, x, error| (rate * x).exp() * (1.0 + 0.01 * error));
+        assert_eq!(faults(&fit(&data, &Options::default())), [0; 0], "seed {seed}");
+    }
+}
+
+#[test]
 fn the_command_names_a_faults_line_and_can_keep_it() {
     let folder = Folder::new();
     folder.write_table(
