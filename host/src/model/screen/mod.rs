@@ -3,9 +3,9 @@
 //! A reading is wild if a model of the others puts it far out, and its neighbours do not lead up to it either. The
 //! first finds faults that hide each other. The second spares a peak or a step that the model is too plain to follow.
 
-use std::collections::HashMap;
+mod neighbours;
 
-use kriglet::vector::squared_distance;
+use std::collections::HashMap;
 
 use super::Model;
 use crate::Result;
@@ -21,8 +21,6 @@ const FEWEST_ROWS: usize = 12;
 const FITTED_ROWS: usize = 400;
 /// Chance puts a reading this many standard deviations out once in two billion.
 const FAR: f64 = 6.2;
-/// The most distances that are worked out, to find neighbours.
-const MOST_DISTANCES: usize = 2_000_000_000;
 
 /// The rows that are wild in any output, in order. There are none if that would be more than about a tenth of them.
 pub fn wild_rows(data: &Dataset, seed: u64) -> Result<Vec<usize>> {
@@ -95,7 +93,7 @@ impl<'a> Screen<'a> {
             };
             let far: Vec<usize> = (0..self.y.len()).filter(|&row| is_far(row)).collect();
             let mut next = vec![false; self.y.len()];
-            self.unsupported(far, &errors).into_iter().for_each(|row| next[row] = true);
+            self.unsupported(&far, &errors).into_iter().for_each(|row| next[row] = true);
             if next == is_out || round == ROUNDS {
                 // Only a reading that was left out of the model has been judged by the others alone.
                 return Ok((0..next.len()).filter(|&row| next[row] && distances[row] > FAR).collect());
@@ -143,103 +141,5 @@ impl<'a> Screen<'a> {
         let mut errors: Vec<(f64, f64)> = answers.into_iter().enumerate().map(error).collect();
         fitted.iter().zip(model.leave_one_out()?).for_each(|(&row, left_out)| errors[row] = left_out[0]);
         Ok(Some(errors))
-    }
-
-    /// The `count` nearest rows that `counts`, nearest first.
-    fn nearest(&self, row: usize, count: usize, counts: impl Fn(usize) -> bool) -> Vec<usize> {
-        let others = (0..self.y.len()).filter(|&other| other != row && counts(other));
-        let mut all: Vec<(f64, usize)> =
-            others.map(|other| (squared_distance(&self.places[row], &self.places[other]), other)).collect();
-        let order = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
-        if all.len() > count {
-            all.select_nth_unstable_by(count, order);
-            all.truncate(count);
-        }
-        all.sort_by(order);
-        all.into_iter().map(|near| near.1).collect()
-    }
-
-    /// Those of the `far` rows that their neighbours do not lead up to.
-    fn unsupported(&self, far: Vec<usize>, errors: &[(f64, f64)]) -> Vec<usize> {
-        /// The rows around that show how much the readings usually change there.
-        const AROUND: usize = 12;
-        /// A reading may differ from a neighbour by this many times what those around it do.
-        const USUAL_STEPS: f64 = 3.0;
-        if far.len().saturating_mul(self.y.len()) > MOST_DISTANCES {
-            return far.into_iter().filter(|&row| self.is_code[row]).collect();
-        }
-        let is_far = |row: usize| far.binary_search(&row).is_ok();
-        let beside: Vec<Vec<usize>> =
-            far.iter().map(|&row| self.nearest(row, 2 * self.places[0].len(), |_| true)).collect();
-        let reach_of = |&row: &usize| {
-            let around = self.nearest(row, AROUND, |other| !is_far(other));
-            let step_of = |&one: &usize| {
-                let others = around.iter().filter(|&&other| other != one);
-                let apart =
-                    |&&other: &&usize| squared_distance::<f64>(&self.places[one], &self.places[other]);
-                others
-                    .min_by(|a, b| apart(a).total_cmp(&apart(b)))
-                    .map_or(f64::NAN, |&other| (self.y[one] - self.y[other]).abs())
-            };
-            let steps: Vec<f64> = around.iter().map(step_of).collect();
-            // Past the end of the others the model can only guess, so the steepest step there is allowed for.
-            let is_past_the_end = self.places[row].iter().enumerate().any(|(input, &at)| {
-                let along = || around.iter().map(|&other| self.places[other][input]);
-                along().all(|other| other < at) || along().all(|other| other > at)
-            });
-            let usual = if is_past_the_end {
-                steps.iter().copied().fold(0.0, f64::max)
-            } else {
-                median(&steps).max(steps.first().map_or(0.0, |nearest| nearest / 2.0))
-            };
-            // At a step's edge the model misses by far more than the reading differs from those on its own side.
-            (USUAL_STEPS * usual).max(errors[row].0.abs() / 4.0)
-        };
-        let reaches: Vec<f64> = far.iter().map(reach_of).collect();
-
-        // The step that leads up to each far row. That row then leads up to the next, also on a rise that steepens,
-        // unless it is a code: a run of those would all follow.
-        let mut arrivals: Vec<Option<f64>> = vec![None; far.len()];
-        let arrival_at = |index: usize, arrivals: &[Option<f64>]| {
-            beside[index].iter().find_map(|&other| {
-                let before = far
-                    .binary_search(&other)
-                    .map_or(Some(0.0), |at| arrivals[at].filter(|_| !self.is_code[other]))?;
-                let step = self.y[far[index]] - self.y[other];
-                let carries_on = (0.0..=USUAL_STEPS).contains(&(step / before));
-                (step.abs() <= reaches[index] || carries_on).then_some((index, step))
-            })
-        };
-        while let Some((index, step)) = (0..far.len())
-            .filter(|&index| arrivals[index].is_none())
-            .find_map(|index| arrival_at(index, &arrivals))
-        {
-            arrivals[index] = Some(step);
-        }
-
-        // Far rows that lie side by side are a real feature if, for the most part, each lies between its neighbours.
-        let mut groups: Vec<usize> = (0..far.len()).collect();
-        fn root(groups: &mut [usize], mut index: usize) -> usize {
-            while groups[index] != index {
-                (groups[index], index) = (groups[groups[index]], groups[index]);
-            }
-            index
-        }
-        for (index, beside) in beside.iter().enumerate() {
-            for other in beside.iter().filter_map(|other| far.binary_search(other).ok()) {
-                let joined = root(&mut groups, other);
-                groups[joined] = root(&mut groups, index);
-            }
-        }
-        let mut bends: HashMap<usize, Vec<f64>> = HashMap::new();
-        for (index, (&row, beside)) in far.iter().zip(&beside).enumerate() {
-            let between = beside.iter().map(|&other| self.y[other]).sum::<f64>() / beside.len() as f64;
-            let bend = if self.is_code[row] { 1.0 } else { ((self.y[row] - between) / errors[row].0).abs() };
-            bends.entry(root(&mut groups, index)).or_default().push(bend);
-        }
-        let is_feature: HashMap<usize, bool> =
-            bends.iter().map(|(&group, bends)| (group, bends.len() >= 4 && median(bends) < 0.25)).collect();
-        let is_wild = |&index: &usize| !is_feature[&root(&mut groups, index)] && arrivals[index].is_none();
-        (0..far.len()).filter(is_wild).map(|index| far[index]).collect()
     }
 }
