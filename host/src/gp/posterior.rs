@@ -179,7 +179,9 @@ impl Posterior {
     /// The answers at each row. `noise`, where it is given, replaces the model's.
     pub fn predict(&self, x: MatRef<'_, f64>, noise: Option<&[f64]>) -> Vec<Answers> {
         const BLOCK: usize = 512;
-        let block = |start: usize| {
+        let outputs = self.prior.outputs;
+        let block = |(number, answers): (usize, &mut [kriglet::Result<Prediction<f64>>])| {
+            let start = number * BLOCK;
             let (queries, shifts, mut solved) = self.project(x.subrows(start, BLOCK.min(x.nrows() - start)));
             let mut latent = queries.variance().to_vec();
             let mut add_squares = |sign: f64, solved: &Mat<f64>| {
@@ -209,13 +211,13 @@ impl Posterior {
                     Err(kriglet::Error::NonFinite)
                 }
             };
-            let mut answers: Vec<Answers> = (0..queries.len())
-                .map(|row| (0..self.prior.outputs).map(|output| answer(row, output)).collect())
-                .collect();
-            queries.faults.iter().for_each(|&(row, cause)| answers[row] = Err(cause));
-            answers
+            answers.iter_mut().enumerate().for_each(|(at, slot)| *slot = answer(at / outputs, at % outputs));
+            queries.faults.iter().for_each(|&(row, cause)| answers[row * outputs] = Err(cause));
         };
-        (0..x.nrows()).into_par_iter().step_by(BLOCK).flat_map_iter(block).collect()
+        // Allocated first: answers made between the blocks would keep each block's freed room from being used again.
+        let mut answers = vec![Err(kriglet::Error::NonFinite); x.nrows() * outputs];
+        answers.par_chunks_mut(BLOCK * outputs).enumerate().for_each(block);
+        answers.chunks(outputs).map(|row| row.iter().copied().collect()).collect()
     }
 
     /// Random functions for one output, each as its values at the rows. With `prior` they ignore the readings.

@@ -52,6 +52,8 @@ struct Screen<'a> {
     y: &'a [f64],
     /// Each row's inputs, in standard deviations.
     places: Vec<Vec<f64>>,
+    /// The rows, sorted by their first input.
+    order: Vec<usize>,
     /// Whether each row has a value that keeps recurring, in a target where that is rare.
     is_code: Vec<bool>,
     seed: u64,
@@ -69,7 +71,9 @@ impl<'a> Screen<'a> {
         y.iter().for_each(|y| *counts.entry(y.to_bits()).or_insert(0usize) += 1);
         let usual = median(&y.iter().map(|y| counts[&y.to_bits()] as f64).collect::<Vec<_>>());
         let is_code = y.iter().map(|y| counts[&y.to_bits()] as f64 >= 3.0 * usual).collect();
-        Self { data, y, places, is_code, seed }
+        let mut order: Vec<usize> = (0..y.len()).collect();
+        order.sort_by(|&a, &b| columns[0][a].total_cmp(&columns[0][b]));
+        Self { data, y, places, order, is_code, seed }
     }
 
     fn wild(&self) -> Result<Vec<usize>> {

@@ -104,15 +104,25 @@ impl Screen<'_> {
 
     /// The `count` nearest rows that `counts`, nearest first.
     fn nearest(&self, row: usize, count: usize, counts: impl Fn(usize) -> bool) -> Vec<usize> {
-        let others = (0..self.y.len()).filter(|&other| other != row && counts(other));
-        let mut all: Vec<(f64, usize)> = others.map(|other| (self.apart(row, other), other)).collect();
-        let order = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
-        if all.len() > count {
-            all.select_nth_unstable_by(count, order);
-            all.truncate(count);
+        let along = |other: usize| self.places[other][0] - self.places[row][0];
+        let (before, after) = self.order.split_at(self.order.partition_point(|&other| along(other) < 0.0));
+        let (mut before, mut after) = (before.iter().rev().peekable(), after.iter().peekable());
+        let mut found: Vec<(f64, usize)> = Vec::with_capacity(count + 1);
+        // Outwards along the first input, until that alone is further than the furthest that was found.
+        while let Some(&other) = before
+            .next_if(|&&low| after.peek().is_none_or(|&&high| -along(low) < along(high)))
+            .or_else(|| after.next())
+        {
+            if found.len() == count && along(other).powi(2) > found[count - 1].0 {
+                break;
+            }
+            if other != row && counts(other) {
+                let near = (self.apart(row, other), other);
+                found.insert(found.partition_point(|&nearer| nearer < near), near);
+                found.truncate(count);
+            }
         }
-        all.sort_by(order);
-        all.into_iter().map(|near| near.1).collect()
+        found.iter().map(|near| near.1).collect()
     }
 
     fn apart(&self, one: usize, other: usize) -> f64 {
