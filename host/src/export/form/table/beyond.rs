@@ -7,7 +7,7 @@ use kriglet::number::Ranked;
 
 use super::lattice::Lattice;
 use super::source::{Source, thinned};
-use super::spline::indices;
+use super::spline::{crossed, indices};
 
 /// Allows for the places that are not looked at.
 const MARGIN: f64 = 1.2;
@@ -59,13 +59,10 @@ fn needed(source: &Source, lattice: &Lattice, held: &[[f64; 2]], octaves: i32) -
             .collect()
     };
     let axes: Vec<Vec<f64>> = (0..source.inputs()).map(along).collect();
-    let shape: Vec<usize> = axes.iter().map(Vec::len).collect();
-    let place =
-        |point: usize| indices(&shape, point).iter().zip(&axes).map(|(&index, axis)| axis[index]).collect();
     let is_out = |place: &Vec<f64>| {
         place.iter().zip(&source.reach).any(|(&x, reach)| x <= reach.ends[0] || reach.ends[1] <= x)
     };
-    let prior = source.prior_at(&(0..shape.iter().product()).map(place).filter(is_out).collect::<Vec<_>>());
+    let prior = source.prior_at(&crossed(&axes).filter(is_out).collect::<Vec<_>>());
     let of_output = |(output, held): (usize, &[f64; 2])| {
         let at = |row: usize| {
             let std = prior.scale(output)[row] * prior.variance()[row].abs().sqrt().hypot(prior.noise()[row]);

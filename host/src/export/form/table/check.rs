@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::knots::Fitter;
 use super::source::{Source, thinned};
-use super::spline::{Knot, indices, stretch_of};
+use super::spline::{Knot, crossed, indices, stretch_of};
 use super::stored::Arrays;
 use crate::Result;
 use crate::export::agreement::{Bounds, miss};
@@ -38,8 +38,7 @@ impl Checker<'_> {
     pub fn check(&self) -> Result<(f64, Vec<Finding>)> {
         const BATCH: usize = 1 << 15;
         let axes: Vec<Vec<f64>> = (0..self.source.inputs()).map(|input| self.places(input)).collect();
-        let (shape, mut cells) = (axes.iter().map(Vec::len).collect::<Vec<_>>(), BTreeMap::new());
-        let mut keep_worst = |findings: Vec<Finding>| {
+        let keep_worst = |cells: &mut BTreeMap<Vec<usize>, Finding>, findings: Vec<Finding>| {
             for finding in findings {
                 let cell: Vec<usize> = self
                     .fitter
@@ -52,22 +51,23 @@ impl Checker<'_> {
                     cells.insert(cell, finding);
                 }
             }
+        };
+        let worst_first = |cells: &BTreeMap<Vec<usize>, Finding>| {
             let mut worst: Vec<Finding> = cells.values().cloned().collect();
             worst.sort_by(|a, b| b.miss.total_cmp(&a.miss));
             worst
         };
-        let place = |point: usize| {
-            indices(&shape, point).iter().zip(&axes).map(|(&index, axis)| axis[index]).collect()
-        };
-        let (count, mut worst) = (shape.iter().product::<usize>(), Vec::new());
-        for start in (0..count).step_by(BATCH) {
-            worst = keep_worst(self.judge((start..count.min(start + BATCH)).map(place).collect())?);
+        let (mut cells, mut places) = (BTreeMap::new(), crossed(&axes).peekable());
+        while places.peek().is_some() {
+            keep_worst(&mut cells, self.judge(places.by_ref().take(BATCH).collect())?);
         }
+        let mut worst = worst_first(&cells);
         // A rough model is at its sharpest beside a reading.
         let readings = self.judge(self.source.readings.clone())?;
         worst.truncate(CLIMBS);
         worst.extend(thinned(&readings, CLIMBS));
-        let worst = keep_worst([self.climb(worst)?, readings].concat());
+        keep_worst(&mut cells, [self.climb(worst)?, readings].concat());
+        let worst = worst_first(&cells);
         Ok((
             worst[0].miss,
             worst.into_iter().filter(|finding| finding.miss > self.fitter.plan.limit).collect(),

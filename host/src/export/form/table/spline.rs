@@ -139,6 +139,13 @@ pub fn indices(shape: &[usize], mut flat: usize) -> Vec<usize> {
     indices
 }
 
+/// Every combination of the places along these axes, in the order of a grid's values.
+pub fn crossed(axes: &[Vec<f64>]) -> impl Iterator<Item = Vec<f64>> {
+    let shape: Vec<usize> = axes.iter().map(Vec::len).collect();
+    (0..shape.iter().product())
+        .map(move |point| indices(&shape, point).iter().zip(axes).map(|(&index, axis)| axis[index]).collect())
+}
+
 impl<T: Copy + Send + Sync> Grid<T> {
     pub fn map<U>(&self, f: impl Fn(&T) -> U) -> Grid<U> {
         Grid { shape: self.shape.clone(), values: self.values.iter().map(f).collect() }
