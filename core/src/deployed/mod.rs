@@ -10,10 +10,11 @@ use core::ops::Deref;
 
 pub use unit::{SumReader, Unit};
 
+use crate::blob::Fault;
 use crate::form::{Form, Joint, Sloped};
 use crate::number::{Float, Ranked};
 use crate::vector::{Vector, input};
-use crate::{Goal, Prediction, Result, Rule, Slopes};
+use crate::{Error, Goal, Prediction, Result, Rule, Slopes};
 
 /// One of the inputs that a form uses.
 #[derive(Clone, Copy, Debug)]
@@ -127,6 +128,16 @@ fn try_each<A, B: Copy, const N: usize>(
     Ok(all)
 }
 
+/// What `open` gives for the first of the fingerprints that it does not find mismatched.
+#[inline(always)]
+pub fn with_either<T>(fingerprints: [u32; 2], mut open: impl FnMut(u32) -> Result<T>) -> Result<T> {
+    // Unrolled, the loop would hold `open` twice.
+    let mut outcomes = core::hint::black_box(&fingerprints[..]).iter().map(|&fingerprint| open(fingerprint));
+    outcomes
+        .find(|outcome| !matches!(outcome, Err(Error::Blob(Fault::Mismatched))))
+        .unwrap_or(Err(Error::Blob(Fault::Mismatched)))
+}
+
 /// A row of inputs as a form takes it.
 #[inline(always)]
 pub fn centred<Io: Ranked, T: Float, const D: usize>(columns: &[Column<T>; D], x: &[Io]) -> [T; D] {
@@ -218,7 +229,8 @@ where
     where
         F: Joint<D, OUTPUTS>,
     {
-        self.form.random_function(output, inputs.iter().map(|x| centred(self.columns, x)), random, scratch)
+        let inputs = inputs.iter().map(|x| centred(self.columns, x));
+        Ok(self.form.random_function(output, inputs, random, scratch)?)
     }
 
     /// Thompson sampling: the place of the best candidate under one [`sample`](Self::sample).

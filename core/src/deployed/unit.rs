@@ -10,8 +10,8 @@ use crate::{Error, Prediction, Result};
 /// Answers from a blob that holds a kernel sum. As pointers, they take flash only in firmware that names them.
 #[derive(Debug)]
 pub struct SumReader<X, M, P> {
-    /// What such a blob must carry.
-    pub fingerprint: u32,
+    /// Such a blob must carry one of these.
+    pub fingerprints: [u32; 2],
     /// Checks the sizes in a blob.
     pub check: fn(Blob<'_>) -> Result,
     /// Its means.
@@ -68,7 +68,9 @@ where
         sums: Option<&'a SumReader<[Io; INPUTS], M, P>>,
     ) -> Result<Self> {
         let blob = Blob::open(bytes)?;
-        let form = match sums.filter(|sums| blob.require(Version::Sum, sums.fingerprint).is_ok()) {
+        let form = match sums
+            .filter(|sums| sums.fingerprints.iter().any(|&own| blob.require(Version::Sum, own).is_ok()))
+        {
             Some(sums) => (sums.check)(blob).map(|()| Err(sums))?,
             None => Ok(Pieces::read::<S>(blob.require(Version::Table, fingerprint)?.body)?),
         };

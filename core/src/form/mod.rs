@@ -7,8 +7,10 @@
 
 mod sum;
 pub mod table;
+mod target;
 
 pub use sum::Calibrated;
+pub use target::{TargetWarp, Unwarped};
 
 use crate::number::Float;
 use crate::{Prediction, Result, Slopes};
@@ -40,7 +42,7 @@ pub trait Joint<const D: usize, const OUTPUTS: usize>: Form<D, OUTPUTS> {
         inputs: impl ExactSizeIterator<Item = [Self::Float; D]>,
         random: impl FnMut() -> u32,
         scratch: &'s mut [Self::Float],
-    ) -> Result<&'s [Self::Float]>;
+    ) -> Result<&'s mut [Self::Float]>;
 }
 
 impl<F: Form<D, OUTPUTS>, const D: usize, const OUTPUTS: usize> Form<D, OUTPUTS> for &F {
@@ -72,7 +74,7 @@ impl<F: Joint<D, OUTPUTS>, const D: usize, const OUTPUTS: usize> Joint<D, OUTPUT
         inputs: impl ExactSizeIterator<Item = [F::Float; D]>,
         random: impl FnMut() -> u32,
         scratch: &'s mut [F::Float],
-    ) -> Result<&'s [F::Float]> {
+    ) -> Result<&'s mut [F::Float]> {
         F::random_function(self, output, inputs, random, scratch)
     }
 }

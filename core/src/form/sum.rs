@@ -3,7 +3,7 @@
 use super::{Form, Joint, Sloped};
 use crate::evidence::Evidence;
 use crate::number::Float;
-use crate::{Posterior, Prediction, Prior, Result, Slopes, blob};
+use crate::{Error, Posterior, Prediction, Prior, Result, Slopes, blob};
 
 impl<T, P, E, const D: usize, const PAIRS: usize, const OUTPUTS: usize> Form<D, OUTPUTS>
     for Posterior<'_, P, E, PAIRS, OUTPUTS>
@@ -52,8 +52,10 @@ where
         inputs: impl ExactSizeIterator<Item = [T; D]>,
         random: impl FnMut() -> u32,
         scratch: &'s mut [T],
-    ) -> Result<&'s [T]> {
-        self.draw(output, inputs, random, scratch)
+    ) -> Result<&'s mut [T]> {
+        // The values are at the start of the scratch space.
+        let count = self.draw(output, inputs, random, scratch)?.len();
+        scratch.get_mut(..count).ok_or(Error::Full)
     }
 }
 

@@ -43,12 +43,13 @@ impl Budget {
         let budget =
             Self { flash_bytes: self.flash_bytes.map(|bytes| bytes.min(self.chip.flash_bytes())), ..*self };
         let varies = |column: &&Vec<f64>| options.fixed || column.iter().any(|&x| x != column[0]);
-        match (self.form, data.inputs().columns().iter().filter(varies).count()) {
-            (Form::Table, _) | (Form::Auto, ..=2) => budget.coarsen(Model::fit(data, options)?),
-            _ => sound::fit(data, options, |data| {
-                budget.spend_on_points(data, &fit::Options { keep_all: true, ..options.clone() })
-            }),
-        }
+        sound::fit(data, options, |data| {
+            let options = fit::Options { keep_all: true, ..options.clone() };
+            match (self.form, data.inputs().columns().iter().filter(varies).count()) {
+                (Form::Table, _) | (Form::Auto, ..=2) => budget.coarsen(Model::fit(data, &options)?),
+                _ => budget.spend_on_points(data, &fit::Options { one_kernel: true, ..options }),
+            }
+        })
     }
 
     fn allows(&self, used: Used) -> bool {

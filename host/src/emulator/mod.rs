@@ -15,7 +15,7 @@ pub use meter::Cost;
 pub use qemu::{Firmware, memory_map};
 
 use crate::export::toolchain::Project;
-use crate::export::{Chip, Export, Footprint, Form, Learning, TOLERANCE};
+use crate::export::{Chip, Export, Footprint, Form, Learning, Reference, TOLERANCE};
 use crate::table::{Dataset, Rows};
 use crate::{Error, Model, Result};
 use calls::{Call, Reply};
@@ -92,7 +92,7 @@ pub fn queries_after(export: &Export, readings: &Dataset, count: usize) -> Resul
     };
     let rows = spread(&readings.inputs, 0, first, count);
     // A reading outside the domain of a warp is refused, and makes no query.
-    let answers = export.model().posterior.reference(&rows)?;
+    let answers = export.model().reference(&rows)?;
     Ok(rows.select(&(0..rows.len()).filter(|&row| answers[row].is_ok()).collect::<Vec<_>>()))
 }
 
@@ -162,12 +162,12 @@ pub fn run_after(
     let model = export.model();
     qemu::check_installed(export.options().chip)?;
     let at_query = |row, cause| queries.locate(Error::Row { row, cause });
-    let answers_of = |host: &crate::gp::Posterior| -> Result<Vec<_>> {
-        let answers = host.reference(queries)?.into_iter().enumerate();
+    let answers_of = |host: &dyn Reference| -> Result<Vec<_>> {
+        let answers = host.reference_at(model.framed(queries)?.as_ref()).into_iter().enumerate();
         answers.map(|(row, host)| host.map_err(|cause| at_query(row, cause))).collect()
     };
     // A query that the host refuses is reported before the long wait.
-    answers_of(&model.posterior)?;
+    answers_of(model)?;
     let (stream, rows, object) =
         (Stream::new(export, readings)?, model.full_rows(queries)?, export.compile()?);
     let (firmware, entries) = link(export, &object.bytes)?;
@@ -208,7 +208,12 @@ pub fn run_after(
                 ))),
             }
         };
-    let answers = chip.into_iter().zip(answers_of(&host)?).enumerate().map(compare).collect::<Result<_>>()?;
+    let answers = chip
+        .into_iter()
+        .zip(host.as_ref().map_or_else(|| answers_of(model), |host| answers_of(host))?)
+        .enumerate()
+        .map(compare)
+        .collect::<Result<_>>()?;
     let stack_bytes = log.iter().find_map(|line| line.strip_prefix("stack ")?.parse().ok()).unwrap_or(0);
     let costs = firmware.meter(&calls::encode(export, &metered_calls(export)?, 0), &entries, timeout)?;
     Ok(Run {
@@ -225,6 +230,7 @@ pub fn run_after(
 /// Varied queries, after enough of the model's own readings to fill any window and then move it on.
 fn metered_calls(export: &Export) -> Result<Vec<Call>> {
     let own = export.model().readings();
+    let own = if export.options().learning.is_some() { own.complete()? } else { own };
     let points = if export.form() == Form::Table { 1 } else { export.points().max(export.state_points()) };
     let count = export.state_points().saturating_sub(export.model().points()) + meter::METERED_READINGS;
     let again = own.select(&(0..count).map(|row| row % own.inputs().len()).collect::<Vec<_>>());

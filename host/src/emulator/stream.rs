@@ -18,8 +18,8 @@ pub struct Stream {
 
 /// What the chip made of the readings.
 pub struct Outcome {
-    /// The host's own posterior of those that it took and kept.
-    pub host: Posterior,
+    /// The host's own posterior of those that it took and kept, if there were any readings.
+    pub host: Option<Posterior>,
     pub refused: Vec<usize>,
     pub gaps: Vec<usize>,
 }
@@ -95,8 +95,7 @@ impl Stream {
             }
             row += usize::from(matches!(call, Call::Observe(_)));
         }
-        let host = readings
-            .map_or_else(|| Ok(export.model().posterior.clone()), |readings| export.after(readings, &held))?;
+        let host = readings.and_then(|readings| export.after(readings, &held)).transpose()?;
         Ok(Outcome { host, refused, gaps })
     }
 }

@@ -10,7 +10,7 @@ use super::form::Replayed;
 use super::format::Format;
 use crate::expr::rounded;
 use crate::fit::Coarsening;
-use crate::gp::Posterior;
+use crate::gp::{Answers, Frame, Posterior};
 use crate::model::Input;
 use crate::table::Rows;
 use crate::{Model, Result};
@@ -139,38 +139,63 @@ pub struct Probe {
     pub outside: bool,
 }
 
-impl Posterior {
-    /// The answers that a chip is held to. With no noise the host's `std` is zero at each reading, which no
-    /// arithmetic can meet, so there it counts as a small share of the prior's.
-    pub(crate) fn reference(&self, rows: &Rows) -> Result<Vec<kriglet::Result<Vec<Prediction<f64>>>>> {
-        Ok(self.reference_at(self.prior.frame.select(rows)?.as_ref()))
+/// The answers that a chip is held to, in the targets' own units.
+pub trait Reference {
+    fn frame(&self) -> &Frame;
+
+    fn reference_at(&self, x: MatRef<'_, f64>) -> Vec<Answers>;
+
+    /// The same at rows whose labels are numbered as the model's are.
+    fn reference(&self, rows: &Rows) -> Result<Vec<Answers>> {
+        Ok(self.reference_at(self.frame().select(rows)?.as_ref()))
+    }
+}
+
+/// With no noise the host's `std` is zero at each reading, which no arithmetic can meet, so there it counts as a
+/// small share of the prior's.
+fn with_some_noise(posterior: &Posterior, x: MatRef<'_, f64>) -> Vec<Answers> {
+    const LEAST_SHARE: f64 = 1e-5;
+    let points = posterior.prior.points(&[], x);
+    let floor = |(&noise, variance): (&f64, &f64)| {
+        if noise > 0.0 { noise } else { LEAST_SHARE * variance.sqrt() + f64::MIN_POSITIVE }
+    };
+    let noise: Vec<f64> = points.noise().iter().zip(points.variance()).map(floor).collect();
+    posterior.predict(x, Some(&noise))
+}
+
+impl Reference for Posterior {
+    fn frame(&self) -> &Frame {
+        &self.prior.frame
     }
 
-    pub(crate) fn reference_at(&self, x: MatRef<'_, f64>) -> Vec<kriglet::Result<Vec<Prediction<f64>>>> {
-        const LEAST_SHARE: f64 = 1e-5;
-        let points = self.prior.points(&[], x);
-        let floor = |(&noise, variance): (&f64, &f64)| {
-            if noise > 0.0 { noise } else { LEAST_SHARE * variance.sqrt() + f64::MIN_POSITIVE }
-        };
-        let noise: Vec<f64> = points.noise().iter().zip(points.variance()).map(floor).collect();
-        self.predict(x, Some(&noise))
+    fn reference_at(&self, x: MatRef<'_, f64>) -> Vec<Answers> {
+        self.frame().unwarped(with_some_noise(self, x))
+    }
+}
+
+impl Reference for Model {
+    fn frame(&self) -> &Frame {
+        self.posterior.frame()
+    }
+
+    fn reference_at(&self, x: MatRef<'_, f64>) -> Vec<Answers> {
+        self.frame().unwarped(self.warped_answers(x, with_some_noise))
     }
 }
 
 impl Probes {
-    pub fn new(model: &Model) -> Result<Self> {
+    /// `host` is the model, or for a kernel sum the posterior of its one kernel.
+    pub fn new(model: &Model, host: &impl Reference) -> Result<Self> {
         const DRAWS: u32 = 600;
         let (readings, inputs, mut rng) =
             (model.readings().inputs, model.inputs(), Xoshiro256PlusPlus::seed_from_u64(0));
         let mut rows: Vec<Vec<f64>> = (0..readings.len())
             .map(|row| readings.columns().iter().map(|column| column[row]).collect())
             .collect();
-        let at = |input: &Input, share: f64| {
-            if input.high == input.low && (0.0..=1.0).contains(&share) {
-                input.low
-            } else {
-                input.low + share * input.span()
-            }
+        let at = |input: &Input, share: f64| match input.low + share * input.span() {
+            _ if input.high == input.low && (0.0..=1.0).contains(&share) => input.low,
+            x if !input.labels.is_empty() => x.round().clamp(input.low, input.high),
+            x => x,
         };
         for draw in 0..=DRAWS {
             for (from, to) in [(0.0, 1.0), (-1.0, 2.0)] {
@@ -185,7 +210,7 @@ impl Probes {
             }
         }
         rows.retain(|row| row.iter().all(|x| x.is_finite()));
-        let answers = model.posterior.reference(&Rows::new(&model.input_names(), &rows)?)?;
+        let answers = host.reference(&Rows::new(&model.input_names(), &rows)?)?;
         let probe = |(row, host): (Vec<f64>, kriglet::Result<_>)| {
             let outside = row
                 .iter()

@@ -15,6 +15,7 @@ pub(crate) mod toolchain;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+pub(crate) use agreement::Reference;
 pub use agreement::{TOLERANCE, disagreement};
 pub use chip::{Chip, FloatAbi};
 pub use footprint::Footprint;
@@ -116,17 +117,26 @@ impl<'a> Export<'a> {
             return Err(Error::Export("learning takes the factor, which --mean-only leaves out".into()));
         }
         let start = options.learning.map(|learning| learning.start(model)).transpose()?.flatten();
-        let model = start.map_or(Cow::Borrowed(model), Cow::Owned);
-        let (coarsening, probes) = (select::coarsening(&model, &options)?, Probes::new(&model)?);
+        let stands_in =
+            !model.members().is_empty() && (options.form == Form::Sum || options.learning.is_some());
+        let model = start
+            .or_else(|| stands_in.then(|| model.clone().with_one_kernel()))
+            .map_or(Cow::Borrowed(model), Cow::Owned);
+        let (coarsening, probes) =
+            (select::coarsening(&model, &options)?, Probes::new(&model, &model.posterior)?);
         let Selection { chosen: Checked { form: chosen, error }, note } =
             select::select(&model, &options, &coarsening, &probes)?;
+        let note = note.or(stands_in.then(|| {
+            "a kernel sum cannot hold an average, so this is the model's best single kernel, which `predict --form sum` gives too".into()
+        }));
+        let probes = if model.members().is_empty() { probes } else { Probes::new(&model, &*model)? };
         let checks = probes.few(4, false).cloned().collect();
         let varied =
             probes.few(16, false).chain(probes.few(8, true)).map(|probe| probe.row.clone()).collect();
         Ok(Self { model, options, coarsening, chosen, error, note, checks, varied })
     }
 
-    /// The model, which for a window is that of its first readings alone.
+    /// The model, which for a window is that of its first readings alone, and for a kernel sum is never an average.
     pub fn model(&self) -> &Model {
         &self.model
     }
@@ -243,12 +253,10 @@ impl<'a> Export<'a> {
         self.chosen.sum().map_or(0, |sum| sum.bytes_for(points))
     }
 
-    /// The host's posterior once the chip has taken further `readings`, of which and of its first it holds these rows.
-    pub(crate) fn after(&self, readings: &Dataset, held: &[usize]) -> Result<Posterior> {
-        match self.options.learning.zip(self.chosen.sum()) {
-            Some((learning, sum)) => learning.after(sum, &self.model, readings, held),
-            None => Ok(self.model.posterior.clone()),
-        }
+    /// The host's posterior once a chip that learns has taken further `readings`, of which and of its first it holds
+    /// these rows.
+    pub(crate) fn after(&self, readings: &Dataset, held: &[usize]) -> Option<Result<Posterior>> {
+        Some(self.options.learning?.after(self.chosen.sum()?, &self.model, readings, held))
     }
 
     /// Up to `count` rows of inputs to meter the model at.
@@ -326,6 +334,15 @@ impl<'a> Export<'a> {
         };
         Ok([header, File { name: format!("lib{name}.a"), bytes: c_library::archive(name, &object.bytes)? }])
     }
+}
+
+/// The model as it is, unless it is an average whose table would be too large for the chip or far larger than the
+/// kernel sum. Then it is its one kernel, so that the chip and the host give the same answers.
+pub fn holdable(model: Model, options: &Options) -> Result<Model> {
+    let Some(reason) = select::against_averaging(&model, options)? else { return Ok(model) };
+    let mut model = model.with_one_kernel();
+    model.summary_mut().notes.push(format!("the model is one kernel and not an average, because {reason}"));
+    Ok(model)
 }
 
 /// The flash that a table is expected to take when it is coarsened so, unless its arrays alone are above `most`.

@@ -126,6 +126,19 @@ pub fn table(
     outcome
 }
 
+/// Why a table should not hold this average, if it should not. With one input it always can.
+pub fn against_averaging(model: &Model, options: &Options) -> Result<Option<Error>> {
+    if model.members().is_empty() || model.used_inputs() == 1 {
+        return Ok(None);
+    }
+    let most = Sum::plain(model, options).estimate(options.chip).flash_bytes.max(MODEST_BYTES);
+    match table(model, options, &Coarsening::default(), None, |_| most) {
+        Ok(_) => Ok(None),
+        Err(reason @ (Error::Export(_) | Error::Rounding(_))) => Ok(Some(reason)),
+        Err(error) => Err(error),
+    }
+}
+
 pub fn select(
     model: &Model,
     options: &Options,
@@ -133,7 +146,7 @@ pub fn select(
     probes: &Probes,
 ) -> Result<Selection> {
     let (inputs, chip) = (model.used_inputs(), options.chip);
-    let needs_table = options.form == Form::Table || !coarsening.is_none();
+    let needs_table = options.form == Form::Table || !coarsening.is_none() || !model.members().is_empty();
     let obstacle = match () {
         () if options.form == Form::Sum => Some("--form sum asks for none".into()),
         () if options.learning.is_some() => Some("a model that keeps learning is a kernel sum".into()),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::job::{Job, subset};
 use super::validate::{Folds, HeldOut, Plan, Score};
-use super::{Options, Summary, search};
+use super::{Options, Summary, descent, named};
 use crate::Result;
 use crate::gp::Spec;
 use crate::table::Dataset;
@@ -65,16 +65,16 @@ pub struct Sharing {
 }
 
 fn held_out(data: &Dataset, options: &Options) -> Result<(HeldOut, Tradeoff)> {
-    let folds = options.folds.unwrap_or(Folds::suited_to(&Job::new(data, options)?.batch));
+    let folds = Folds::of(&Job::new(data, options)?);
     let (data, quiet) = (
         data.select(&subset(data.inputs.len(), ROWS, options.seed)),
         Options { folds: None, cautious: false, ..options.clone() },
     );
-    let fit = search::one(&Job::new(&data, &quiet)?, &mut Summary::default())?;
-    let options = Options { folds: Some(folds), ..quiet };
-    let job = Job::new(&data, &options)?;
+    let job = Job::new(&data, &quiet)?;
+    let fit = named::fit(&job, &mut Summary::default())?;
+    let plan = Plan::new(&job, &job.batch, folds)?;
     let held_out =
-        Plan::new(&job, &job.batch)?.run(&job, &fit, search::efforts(&job, job.batch.len())[1], || ())?;
+        plan.errors_of(&plan.run(&job, &fit, descent::efforts(&job, job.batch.len())[1], || ())?, 1.0)?;
     let points = job.points.unwrap_or(job.batch.len());
     Ok((held_out.clone(), Tradeoff { points, bytes: fit.bytes(points), held_out: held_out.score() }))
 }
@@ -82,23 +82,24 @@ fn held_out(data: &Dataset, options: &Options) -> Result<(HeldOut, Tradeoff)> {
 /// Cross-validates the kernel that the options name, on up to a thousand rows. With the same seed, any two
 /// calls use the same rows and the same folds.
 pub fn tradeoff(data: &Dataset, options: &Options) -> Result<Tradeoff> {
-    Ok(held_out(data, options)?.1)
+    Ok(held_out(&data.opting_for(&[]), options)?.1)
 }
 
+/// `options` name the shared kernel, with its values.
 pub(super) fn sharing(data: &Dataset, options: &Options, spec: &Spec) -> Result<Vec<Sharing>> {
-    let options = options.with_values(spec);
-    let options = Options {
-        folds: Some(options.folds.unwrap_or(Folds::suited_to(&Job::new(data, &options)?.batch))),
-        ..options
-    };
+    let options = Options { folds: Some(Folds::of(&Job::new(data, options)?)), ..options.clone() };
     let shared = held_out(data, &options)?.0;
     let output = |(output, name): (usize, &String)| {
         // In the first output's units, the shared values are the right start for this one.
-        let (scale, column) = (spec.outputs[output].1, &data.targets.columns()[output]);
+        let (knee, column) = (options.knees[output], &data.targets.columns()[output]);
+        let scale = if knee.is_finite() { 1.0 } else { spec.outputs[output].1 };
         let targets =
-            crate::table::Rows::from_columns(&[name], vec![column.iter().map(|y| y / scale).collect()])?;
-        let Score { nlpd, rmse, coverage } =
-            held_out(&Dataset { targets, ..data.clone() }, &options)?.1.held_out;
+            crate::table::Rows::with_gaps(&[name], vec![column.iter().map(|y| y / scale).collect()])?;
+        let (alone, options) = (
+            Dataset { targets, ..data.clone() }.of_output(0),
+            Options { knees: vec![knee], ..options.clone() },
+        );
+        let Score { nlpd, rmse, coverage } = held_out(&alone, &options)?.1.held_out;
         Ok(Sharing {
             output: name.clone(),
             shared: shared.of_output(output),

@@ -3,12 +3,12 @@
 use faer::Mat;
 
 use super::job::Job;
-use super::{Fitted, Summary};
+use super::{Fitted, Options, Summary};
 use crate::Result;
 use crate::catalogue::{Axis, Unknowns};
 use crate::expr::{Expr, Form};
 use crate::gp::{Inducing, Learner, Prior, Spec};
-use crate::table::{Dataset, Rows};
+use crate::table::Dataset;
 
 /// The error bar, as a share of the value: the least that single precision can honour.
 const RESOLUTION: f64 = 1e-5;
@@ -57,25 +57,30 @@ fn all(job: &Job, summary: Summary) -> Result<Fitted> {
     // One point that carries no weight is all that such a model needs.
     let (x, weights) = (job.batch.x.subrows(0, 1).to_owned(), Mat::zeros(1, job.targets.len()));
     let inducing = Some(Inducing { x, weights, factor: Mat::identity(1, 1) });
-    Ok(Fitted { spec, frame: job.frame.clone(), jitter: None, inducing, summary })
+    Ok(Fitted { spec, frame: job.frame.clone(), jitter: None, inducing, average: vec![], summary })
 }
 
 /// Fits the `live` targets alone, and puts the constant ones back among them.
 fn beside(data: &Dataset, job: &Job, live: &[usize]) -> Result<Fitted> {
-    let (names, columns): (Vec<&String>, Vec<Vec<f64>>) = live
-        .iter()
-        .map(|&output| (&data.targets.names()[output], data.targets.columns()[output].clone()))
-        .unzip();
-    let targets = Rows::from_columns(&names, columns)?;
-    let mut fitted = super::fit(&Dataset { targets, ..data.clone() }, job.options)?;
+    let typed = live.iter().filter(|_| !job.options.knees.is_empty());
+    let knees = typed.map(|&output| job.frame.knee(output).unwrap_or(f64::INFINITY)).collect();
+    let options = Options { knees, ..job.options.clone() };
+    let read = data.select(&Vec::from_iter(
+        (0..data.inputs.len()).filter(|&row| live.iter().any(|&output| !job.batch.y[(row, output)].is_nan())),
+    ));
+    let mut fitted = super::fit(&Dataset { targets: read.targets.only(live), ..read }, &options)?;
 
     let points = Prior::new(&fitted.spec, job.frame.clone())?.points(&[], job.subset(1_000).x.as_ref());
     let noise = Axis::new(points.noise().to_vec()).mean.max(RESOLUTION * job.targets[live[0]].std);
     let place = |output: usize| live.iter().position(|&live| live == output);
-    let spelt = |(number, target)| {
-        place(number).map_or_else(|| output(target, noise), |place| fitted.spec.outputs[place].clone())
-    };
-    fitted.spec.outputs = job.targets.iter().enumerate().map(spelt).collect();
+    for spec in fitted.average.iter_mut().map(|member| &mut member.1).chain([&mut fitted.spec]) {
+        let spelt = |(number, target)| {
+            place(number).map_or_else(|| output(target, noise), |place| spec.outputs[place].clone())
+        };
+        spec.outputs = job.targets.iter().enumerate().map(spelt).collect();
+    }
+    let knee = |output| place(output).map_or(job.frame.knee(output), |place| fitted.frame.knee(place));
+    fitted.frame.knees = (0..job.targets.len()).map(knee).collect();
     if let Some(Inducing { weights, .. }) = &mut fitted.inducing {
         *weights = Mat::from_fn(weights.nrows(), job.targets.len(), |row, output| {
             place(output).map_or(0.0, |place| weights[(row, place)])

@@ -31,10 +31,10 @@ impl Objective for Exact<'_> {
         square_of_lower(matrix.as_mut(), inverse_factor.as_ref());
 
         // Twice the gradient with respect to K is K⁻¹ − ααᵀ, summed over the outputs.
-        let (mut adjoints, outputs) = (points.zeroed(), learner.prior.outputs);
+        let (mut adjoints, outputs) = (points.zeroed(), batch.outputs().count());
         for column in 0..batch.len() {
             let entries = &mut matrix.col_as_slice_mut(column)[column..];
-            for output in 0..outputs {
+            for output in 0..learner.prior.outputs {
                 let (alpha, keep) = (
                     &solved.weights.col_as_slice(output)[column..],
                     if output == 0 { outputs as f64 } else { 1.0 },
@@ -47,18 +47,32 @@ impl Objective for Exact<'_> {
             adjoints.variance_mut()[column] = 0.5 * (1.0 + solved.jitter) * entries[0];
             adjoints.noise_mut()[column] = entries[0] * points.noise()[column];
         }
-        pull_back_residuals(&points, &solved.residuals, &solved.weights, &mut adjoints);
+        pull_back_residuals(&points, batch, &solved.residuals, &solved.weights, &mut adjoints);
         let mut gradient = vec![0.0; theta.len()];
         let mut cost = learner.penalty(theta, &mut gradient) - solved.log_likelihood;
         if let Some(known) = &batch.noise {
             cost += match_known_noise(&points, known, &mut adjoints);
         } else if learner.learns_noise {
-            cost += keep_above_rounding(&points, learner.least_noise, &mut adjoints);
+            cost += keep_above_rounding(&points, learner.least_noise, &mut adjoints)
+                + keep_noise_unsure(&points, learner.noise_lift, &mut adjoints);
         }
         learner.pull_back_pairs(theta, matrix.as_ref(), (&points, &mut adjoints), None, &mut gradient);
         learner.pull_back_points(theta, batch.x.as_ref(), &adjoints, &mut gradient);
         Ok(Evaluation { cost, log_likelihood: solved.log_likelihood, gradient })
     }
+}
+
+/// The likelihood puts the noise's variance at the squared errors over the readings that the curve leaves spare. With
+/// few of those, a new reading's is larger, as in Student's t: there are `lift` fewer to divide by. A fit that would
+/// pass through its noise therefore has to give some readings back.
+fn keep_noise_unsure(points: &Points, lift: f64, adjoints: &mut Adjoints) -> f64 {
+    let share = lift / points.len() as f64;
+    let rows = points.noise().iter().zip(adjoints.noise_mut()).filter(|_| lift > 0.0);
+    let term = |(noise, adjoint): (&f64, &mut f64)| {
+        *adjoint -= share / noise;
+        -share * noise.ln()
+    };
+    rows.map(term).sum()
 }
 
 /// Smooth, quiet readings tempt a fit towards an ever larger variance, until the host's own answers are rounding.
@@ -72,25 +86,29 @@ fn keep_above_rounding(points: &Points, least_noise: f64, adjoints: &mut Adjoint
             adjoints.variance_mut()[row] += 2.0 * excess / variance;
             adjoints.noise_mut()[row] -= 4.0 * excess / noise;
         }
-        // Likewise, but firmly, for the rounding of the readings themselves.
-        let shortfall = (least_noise / noise).ln();
-        if shortfall > 0.0 {
-            cost += 50.0 * shortfall * shortfall;
-            adjoints.noise_mut()[row] -= 100.0 * shortfall / noise;
-        }
     }
-    cost
+    cost + keep_above(points, least_noise, adjoints)
+}
+
+/// Holds the noise, firmly, at the rounding of the readings themselves or above it.
+pub fn keep_above(points: &Points, least_noise: f64, adjoints: &mut Adjoints) -> f64 {
+    let term = |(&noise, adjoint): (&f64, &mut f64)| {
+        let shortfall = (least_noise / noise).ln().max(0.0);
+        *adjoint -= 100.0 * shortfall / noise;
+        50.0 * shortfall * shortfall
+    };
+    points.noise().iter().zip(adjoints.noise_mut()).filter(|_| least_noise > 0.0).map(term).sum()
 }
 
 /// Passes the gradient with respect to the residuals back to each output's mean and scale.
 pub fn pull_back_residuals(
     points: &Points,
+    batch: &Batch,
     residuals: &Mat<f64>,
     slopes: &Mat<f64>,
     adjoints: &mut Adjoints,
 ) {
-    for (output, row) in
-        (0..slopes.ncols()).flat_map(|output| (0..slopes.nrows()).map(move |row| (output, row)))
+    for (output, row) in batch.outputs().flat_map(|output| (0..slopes.nrows()).map(move |row| (output, row)))
     {
         let (slope, scale) = (slopes[(row, output)], points.scale(output)[row]);
         adjoints.mean_mut(output)[row] = -slope / scale;
@@ -109,15 +127,4 @@ pub fn match_known_noise(points: &Points, known: &[f64], adjoints: &mut Adjoints
         noise.max(f64::MIN_POSITIVE).ln() + 0.5 * ratio
     };
     rows.map(term).sum()
-}
-
-/// Each reading's error when it is left out, and the variance expected of that error, for one output.
-pub fn leave_one_out(factor: &Mat<f64>, weights: &Mat<f64>) -> (Mat<f64>, Vec<f64>) {
-    let mut inverse = Mat::zeros(factor.nrows(), factor.nrows());
-    invert_lower(inverse.as_mut(), factor.as_ref());
-    let variances: Vec<f64> = inverse.col_iter().map(|column| column.squared_norm_l2().recip()).collect();
-    (
-        Mat::from_fn(weights.nrows(), weights.ncols(), |row, output| weights[(row, output)] * variances[row]),
-        variances,
-    )
 }

@@ -8,18 +8,19 @@ use rand::seq::index;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::exact::Exact;
-use super::optimise::{self, Bounds, Effort, Objective, Solution};
+use super::optimise::{self, Bounds, Effort, Evaluation, Objective, Solution};
 use super::sparse::{self, Sparse};
-use super::{EXACT_ROWS, Options};
+use super::{EXACT_ROWS, Options, rounding};
 use crate::catalogue::{Axis, Unknowns};
 use crate::expr::Expr;
-use crate::gp::{Batch, Frame, Learner, Posterior, Spec};
+use crate::gp::{Average, Batch, Frame, Learner, Posterior, Spec};
 use crate::table::{Dataset, Rows};
 use crate::{Error, Result, limits};
 
 /// The rows that starting values are worked out from.
 const SAMPLE_ROWS: usize = 2_500;
 
+#[derive(Clone)]
 pub struct Job<'a> {
     pub options: &'a Options,
     pub frame: Frame,
@@ -29,6 +30,12 @@ pub struct Job<'a> {
     pub batch: Batch,
     /// The number of inducing points that was asked for, if it is fewer than the rows.
     pub points: Option<usize>,
+    /// The step that the first target is rounded to, if that shows.
+    pub rounding: Option<f64>,
+    /// Rows that tell of something small, and that every subset therefore has.
+    pub marked: Vec<usize>,
+    /// How many times as much a new reading varies as the rows do.
+    pub wider: f64,
     pub notes: Vec<String>,
 }
 
@@ -60,6 +67,13 @@ pub fn subset_with_extremes(rows: &Rows, most: usize, seed: u64) -> Vec<usize> {
 
 impl<'a> Job<'a> {
     pub fn new(data: &Dataset, options: &'a Options) -> Result<Self> {
+        let knee = |output: usize| {
+            options.knees.get(output).or(options.knees.first()).copied().filter(|knee| knee.is_finite())
+        };
+        Self::with_knees(data, options, (0..data.targets.names().len()).map(knee).collect())
+    }
+
+    pub fn with_knees(data: &Dataset, options: &'a Options, knees: Vec<Option<f64>>) -> Result<Self> {
         let rows = subset_with_extremes(&data.inputs, SAMPLE_ROWS, options.seed);
         let sample = |column: &Vec<f64>| Axis::new(rows.iter().map(|&row| column[row]).collect());
         let (mut notes, mut used, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
@@ -76,15 +90,32 @@ impl<'a> Job<'a> {
                 "every input column is constant, so there is nothing for the target to depend on".into(),
             ));
         }
-        let frame = Frame { columns: data.inputs.names().to_vec(), used };
+        let frame = Frame { columns: data.inputs.names().to_vec(), used, knees };
         let batch = Batch::new(data, &frame)?;
-        let whole = |column: &Vec<f64>| Axis { values: sample(column).values, ..Axis::new(column.clone()) };
-        let targets = data.targets.columns().iter().map(whole).collect();
+        let target = |column: faer::ColRef<'_, f64>| {
+            let whole = Axis::new(column.iter().copied().filter(|y| !y.is_nan()).collect());
+            let values =
+                rows.iter().map(|&row| if column[row].is_nan() { whole.mean } else { column[row] }).collect();
+            Axis { values, ..whole }
+        };
+        let targets: Vec<Axis> = batch.y.col_iter().map(target).collect();
+        let rounding = rounding::step(&inputs, &targets[0]);
         let points = options.points.filter(|&points| points < batch.len());
         if options.fixed && points.is_none() {
             limits::EXACT_POINTS.check(batch.len())?;
         }
-        Ok(Self { options, frame, inputs, targets, batch, points, notes })
+        Ok(Self {
+            options,
+            frame,
+            inputs,
+            targets,
+            batch,
+            points,
+            rounding,
+            marked: vec![],
+            wider: data.wider,
+            notes,
+        })
     }
 
     /// Whether there are too many rows to keep them all, and nobody has said how many points to keep.
@@ -93,7 +124,14 @@ impl<'a> Job<'a> {
     }
 
     pub fn subset(&self, most: usize) -> Batch {
-        self.batch.select(&subset(self.batch.len(), most, self.options.seed))
+        self.batch.select(&self.subset_rows(most))
+    }
+
+    pub fn subset_rows(&self, most: usize) -> Vec<usize> {
+        let mut rows = [subset(self.batch.len(), most, self.options.seed), self.marked.clone()].concat();
+        rows.sort_unstable();
+        rows.dedup();
+        rows
     }
 
     pub fn learner(&self, spec: &Spec, all_priors: bool) -> Result<Arc<Learner>> {
@@ -101,27 +139,14 @@ impl<'a> Job<'a> {
         let mut learner =
             Learner::new(spec, &self.frame, &self.inputs, &self.targets, unknowns, !self.options.fixed)?;
         // Rounding has a variance of step²/12. It counts twice: in a new reading, and in a curve that follows the steps.
-        learner.least_noise =
-            self.rounding_step().filter(|_| all_priors).map_or(0.0, |step| step / 6f64.sqrt());
+        learner.least_noise = self
+            .rounding
+            .filter(|_| all_priors && learner.learns_noise)
+            .map_or(0.0, |step| step / 6f64.sqrt());
+        // The very shortest tables have no readings to give back.
+        learner.noise_lift =
+            if all_priors { (0.4 * (self.batch.len() as f64 - 3.0)).clamp(0.0, 2.0) } else { 0.0 };
         Ok(Arc::new(learner))
-    }
-
-    /// The step of the first target, if its curve is a staircase. Values on a grid prove nothing by themselves, since a
-    /// target is often the very setting that was dialled in, so it must also stand still between neighbours.
-    fn rounding_step(&self) -> Option<f64> {
-        let [input] = &self.inputs[..] else { return None };
-        let mut readings: Vec<(f64, f64)> =
-            input.values.iter().copied().zip(self.targets[0].values.iter().copied()).collect();
-        readings.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let rises: Vec<f64> = readings
-            .windows(2)
-            .filter(|pair| pair[0].0 < pair[1].0)
-            .map(|pair| (pair[1].1 - pair[0].1).abs())
-            .collect();
-        let step = rises.iter().copied().filter(|&rise| rise > 0.0).reduce(f64::min)?;
-        let count = |steps: f64| rises.iter().filter(|&&rise| (rise / step - steps).abs() < 1e-6).count();
-        let is_on_grid = rises.iter().all(|rise| (rise / step - (rise / step).round()).abs() < 1e-3);
-        (is_on_grid && 4 * count(0.0) >= rises.len() && count(1.0) >= 3).then_some(step)
     }
 
     /// The model that the options name.
@@ -131,7 +156,23 @@ impl<'a> Job<'a> {
         self.learner(&self.options.spec(kernel, noise, self.targets.len()), self.options.cautious)
     }
 
-    fn objective<'b>(
+    pub fn objective<'b>(
+        &'b self,
+        learner: &'b Learner,
+        batch: &'b Batch,
+        coordinates: usize,
+    ) -> Box<dyn Objective + 'b> {
+        match batch.has_gaps() {
+            true => Box::new(Grouped {
+                job: self,
+                learner,
+                batches: batch.groups().into_iter().map(|group| group.batch).collect(),
+            }),
+            false => self.group_objective(learner, batch, coordinates),
+        }
+    }
+
+    fn group_objective<'b>(
         &'b self,
         learner: &'b Learner,
         batch: &'b Batch,
@@ -188,13 +229,40 @@ impl<'a> Job<'a> {
         Ok(Fit { learner: learner.clone(), solution })
     }
 
-    pub fn posterior(&self, fit: &Fit, batch: &Batch) -> Result<Posterior> {
+    /// What the fit makes of these readings.
+    pub fn posterior(&self, fit: &Fit, batch: &Batch) -> Result<Average> {
         let (prior, (theta, places)) = (&fit.learner.prior, fit.coordinates());
+        let mut average = Average::default();
         if places.is_empty() {
-            return Ok(Posterior::exact(prior, theta, batch, None)?.0);
+            return average.add(1.0, prior, theta, batch).map(|()| average);
         }
         let z: Mat<f64> = sparse::positions(places, &self.inputs, &self.frame);
-        Posterior::compressed(prior, theta, sparse::condition(prior, theta, batch, z)?.0)
+        Ok(Posterior::compressed(prior, theta, sparse::condition(prior, theta, batch, z)?.0)?.into())
+    }
+}
+
+/// Outputs that were read at different rows are independent, so their likelihoods add.
+struct Grouped<'a> {
+    job: &'a Job<'a>,
+    learner: &'a Learner,
+    batches: Vec<Batch>,
+}
+
+impl Objective for Grouped<'_> {
+    fn evaluate(&mut self, at: &[f64]) -> Result<Evaluation> {
+        // Each group counts the prior, which should count once.
+        let (mut gradient, spare) = (vec![0.0; at.len()], 1.0 - self.batches.len() as f64);
+        let cost = spare * self.learner.penalty(&at[..self.learner.unknowns.len()], &mut gradient);
+        gradient.iter_mut().for_each(|slope| *slope *= spare);
+        self.batches.iter().try_fold(Evaluation { cost, log_likelihood: 0.0, gradient }, |mut sum, batch| {
+            let own = self.job.group_objective(self.learner, batch, at.len()).evaluate(at)?;
+            crate::trace::add_into(&mut sum.gradient, &own.gradient);
+            Ok(Evaluation {
+                cost: sum.cost + own.cost,
+                log_likelihood: sum.log_likelihood + own.log_likelihood,
+                ..sum
+            })
+        })
     }
 }
 
@@ -224,46 +292,5 @@ impl Fit {
                 .find(|(_, bound)| (at - bound).abs() < 1e-6 && unknown.belief.low < unknown.belief.high)?;
             Some(format!("`{}` ended on its {side} bound", unknown.name))
         })
-    }
-}
-
-/// What a fit minimises, for those who want to time it, check it or optimise it themselves.
-///
-/// The coordinates have no units. With [`Options::points`] they end with those of the inducing points.
-pub struct Likelihood<'a> {
-    job: Job<'a>,
-    learner: Arc<Learner>,
-}
-
-impl<'a> Likelihood<'a> {
-    /// The objective of fitting `options.kernel` to `data`.
-    pub fn new(data: &Dataset, options: &'a Options) -> Result<Self> {
-        let job = Job::new(data, options)?;
-        Ok(Self { learner: job.named_learner()?, job })
-    }
-
-    /// The name of each learned value.
-    pub fn names(&self) -> Vec<&str> {
-        self.learner.unknowns.iter().map(|unknown| unknown.name.as_str()).collect()
-    }
-
-    /// The coordinates of the typed or the usual values.
-    pub fn start(&self) -> Vec<f64> {
-        [
-            self.learner.start(),
-            self.job.points.map(|count| super::inducing::clustered(&self.job, count)).unwrap_or_default(),
-        ]
-        .concat()
-    }
-
-    /// A function from coordinates to minus the log likelihood and log prior, and its gradient. It keeps its
-    /// matrices from call to call.
-    pub fn function(&self) -> impl FnMut(&[f64]) -> Result<(f64, Vec<f64>)> {
-        let coordinates = self.start().len();
-        let mut objective = self.job.objective(&self.learner, &self.job.batch, coordinates);
-        move |at| match at.len() == coordinates {
-            true => objective.evaluate(at).map(|value| (value.cost, value.gradient)),
-            false => Err(Error::Fit(format!("there must be {coordinates} coordinates"))),
-        }
     }
 }

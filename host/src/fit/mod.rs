@@ -1,27 +1,34 @@
 //! Learns a model from readings: one kernel that is named, or the best that a search finds.
 
+mod average;
+mod climb;
 mod compare;
 mod constant;
+mod descent;
 mod exact;
+mod features;
 mod inducing;
 mod job;
+mod knees;
+mod likelihood;
+mod named;
 mod optimise;
 mod recipe;
+mod rounding;
 mod search;
 mod sparse;
 mod starts;
+mod summary;
 mod validate;
 
 use std::sync::Arc;
 
 pub use compare::{Coarsening, Sharing, Spent, Tradeoff, tradeoff};
-pub(crate) use exact::leave_one_out;
-pub use job::Likelihood;
 pub(crate) use job::subset_with_extremes;
+pub use likelihood::Likelihood;
+pub use summary::{Candidate, Character, Fault, Feature, Summary};
 pub(crate) use validate::{FEWEST_TO_HOLD_OUT, WILD};
 pub use validate::{Folds, Score};
-
-use serde::{Deserialize, Serialize};
 
 use crate::expr::{Expr, Form};
 use crate::gp::{Frame, Inducing, Prior, Spec};
@@ -31,6 +38,8 @@ use job::Job;
 
 /// Above this many rows a fit holds the model at inducing points, even if it was not asked to.
 pub const EXACT_ROWS: usize = 2_500;
+/// A search averages models of up to this many inputs, which a table can hold.
+pub const AVERAGED_INPUTS: usize = 2;
 /// The fewest rows from which anything can be learned.
 const FEWEST_ROWS: usize = 3;
 
@@ -58,6 +67,11 @@ pub struct Options {
     pub cautious: bool,
     /// Learn from every row as it is, although some look like faults or share an error.
     pub keep_all: bool,
+    /// Keep the best single kernel, and do not average.
+    pub one_kernel: bool,
+    /// Learn each target, or all of them, on a [logarithmic scale](kriglet::form::TargetWarp) with this knee, or as it is
+    /// if that is infinite. With none, a search chooses and a named kernel takes the targets as they are.
+    pub knees: Vec<f64>,
     /// Told what the fit is working on.
     pub progress: Option<Listener>,
 }
@@ -74,43 +88,6 @@ pub enum Progress<'a> {
     Done(&'a str),
 }
 
-/// One model that was tried and held-out rows were predicted with.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Candidate {
-    /// The model in a few words.
-    pub description: String,
-    /// Its log marginal likelihood on the rows that the search used.
-    pub log_marginal_likelihood: f64,
-    /// How well it predicted rows that it had not seen.
-    pub held_out: Score,
-    /// The number of values that it learns.
-    pub parameters: usize,
-    /// The size of its constants in single precision.
-    pub bytes: usize,
-    /// Whether it is the model that was kept.
-    pub chosen: bool,
-}
-
-/// What a fit found, besides the model.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Summary {
-    /// The number of rows that the model is conditioned on.
-    pub rows: usize,
-    /// Of all the rows. For a compressed model it is a lower bound.
-    pub log_marginal_likelihood: f64,
-    /// How rows were held out, if any were.
-    pub folds: Option<Folds>,
-    /// The models that were compared, best first.
-    pub leaderboard: Vec<Candidate>,
-    /// For each of several outputs, what sharing the kernel cost it.
-    pub sharing: Vec<Sharing>,
-    /// What the model takes of its budget, if it had one.
-    pub budget: Option<Spent>,
-    /// What the user should know, such as ignored columns and parameters on a bound.
-    pub notes: Vec<String>,
-}
-
 /// A model with all its values.
 pub(crate) struct Fitted {
     pub spec: Spec,
@@ -118,6 +95,8 @@ pub(crate) struct Fitted {
     /// The jitter, if it is not for the model to find.
     pub jitter: Option<f64>,
     pub inducing: Option<Inducing>,
+    /// The models to average and their weights, or none.
+    pub average: Vec<(f64, Spec)>,
     pub summary: Summary,
 }
 
@@ -135,7 +114,7 @@ impl Options {
         Spec { kernel, noise, outputs: vec![(mean, 1.0); outputs] }
     }
 
-    pub(crate) fn with_values(&self, spec: &Spec) -> Self {
+    pub(crate) fn with_values(&self, spec: &Spec, frame: &Frame) -> Self {
         let learned = |expr: &Expr| {
             if matches!(expr.form, Form::Number(_)) { Expr::name("constant") } else { expr.clone() }
         };
@@ -150,6 +129,7 @@ impl Options {
             noise: typed(&self.noise).or_else(|| Some(learned(&spec.noise))),
             cautious: self.cautious || self.kernel.is_none(),
             starts: Some(1),
+            knees: frame.knees.iter().map(|knee| knee.unwrap_or(f64::INFINITY)).collect(),
             ..self.clone()
         }
     }
@@ -165,14 +145,20 @@ pub(crate) fn fit(data: &Dataset, options: &Options) -> Result<Fitted> {
     }
     options.points.map_or(Ok(()), |points| crate::limits::INDUCING_POINTS.check(points))?;
     options.starts.map_or(Ok(()), |starts| crate::limits::STARTS.check(starts))?;
-    let rows = data.inputs.len();
+    let outputs = data.targets.names().len();
+    if ![0, 1, outputs].contains(&options.knees.len()) || !options.knees.iter().all(|&knee| knee > 0.0) {
+        return Err(Error::Fit(format!(
+            "--knee takes one positive size, or one for each of the {outputs} outputs"
+        )));
+    }
+    let rows = (0..outputs).map(|output| data.rows_with(output..output + 1).len()).min().unwrap_or(0);
     if !options.fixed && rows < FEWEST_ROWS {
         return Err(Error::Fit(format!(
             "too few rows: a fit needs {FEWEST_ROWS} different ones and there are {rows}; --fixed needs only one"
         )));
     }
     let job = Job::new(data, options)?;
-    let mut summary = Summary { rows, notes: job.notes.clone(), ..Summary::default() };
+    let mut summary = Summary { rows: data.inputs.len(), notes: job.notes.clone(), ..Summary::default() };
     if options.fixed && (options.kernel.is_none() || options.noise.is_none()) {
         return Err(Error::Fit("--fixed learns nothing, so it needs both --kernel and --noise".into()));
     }
@@ -186,22 +172,23 @@ pub(crate) fn fit(data: &Dataset, options: &Options) -> Result<Fitted> {
             "inducing points cannot pass through every reading, so they need a noise above 0".into(),
         ));
     }
-    let (spec, places) = match &options.kernel {
+    let resolved = |fit: &job::Fit| (fit.learner.resolve(fit.coordinates().0), fit.coordinates().1.to_vec());
+    let (job, (spec, places), average) = match &options.kernel {
         Some(_) if options.fixed && job.points.is_none() && options.folds.is_none() => {
-            (job.named_learner()?.resolve(&[]), vec![])
+            let spec = job.named_learner()?.resolve(&[]);
+            (job, (spec, vec![]), vec![])
         }
-        kernel => {
-            let winner = if kernel.is_some() {
-                search::one(&job, &mut summary)
-            } else {
-                search::best(&job, &mut summary)
-            }?;
-            let (theta, places) = winner.coordinates();
-            (winner.learner.resolve(theta), places.to_vec())
+        Some(_) => {
+            let fit = named::fit(&job, &mut summary)?;
+            (job, resolved(&fit), vec![])
+        }
+        None => {
+            let search::Found { job, fit, average } = search::best(data, job, &mut summary)?;
+            (job, resolved(&fit), average.iter().map(|(weight, fit)| (*weight, resolved(fit).0)).collect())
         }
     };
     if job.targets.len() > 1 && !options.fixed {
-        match compare::sharing(data, options, &spec) {
+        match compare::sharing(data, &options.with_values(&spec, &job.frame), &spec) {
             Ok(sharing) => summary.sharing = sharing,
             Err(reason) => {
                 summary.notes.push(format!("the cost of sharing a kernel was not measured: {reason}"))
@@ -212,7 +199,8 @@ pub(crate) fn fit(data: &Dataset, options: &Options) -> Result<Fitted> {
     if !places.is_empty() {
         let z = sparse::positions(&places, &job.inputs, &job.frame);
         let (basis, bound) = sparse::condition(&Prior::new(&spec, job.frame.clone())?, &[], &job.batch, z)?;
-        (inducing, summary.log_marginal_likelihood) = (Some(basis), bound);
+        (inducing, summary.log_marginal_likelihood) =
+            (Some(basis), bound + job.frame.log_stretch(&job.batch.y));
     }
-    Ok(Fitted { spec, frame: job.frame, jitter: options.fixed.then_some(0.0), inducing, summary })
+    Ok(Fitted { spec, frame: job.frame, jitter: options.fixed.then_some(0.0), inducing, average, summary })
 }

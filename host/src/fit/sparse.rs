@@ -10,7 +10,7 @@ use std::ops::Range;
 use faer::{Mat, MatRef};
 use rayon::prelude::*;
 
-use super::exact::{match_known_noise, pull_back_residuals};
+use super::exact::{keep_above, match_known_noise, pull_back_residuals};
 use super::optimise::{Evaluation, Objective};
 use crate::catalogue::Axis;
 use crate::gp::{Batch, Frame, Inducing, JITTER, Learner, Points, Prior, factor_and_inverse, product};
@@ -145,7 +145,7 @@ impl<'a> Basis<'a> {
     }
 
     fn solve(&self) -> Result<Solved> {
-        let outputs = self.prior.outputs as f64;
+        let outputs = self.batch.outputs().count() as f64;
         let [information, pull, misfit] = self.sum(|Block { points, v, residuals, noise, spread }, _| {
             let precision: Vec<f64> = noise.iter().map(|noise| noise.recip()).collect();
             let weighted = scale_rows(&v, &precision);
@@ -155,9 +155,8 @@ impl<'a> Basis<'a> {
                 .map(|(square, precision)| square * precision)
                 .sum();
             let volume: f64 = spread.iter().map(|spread| (TAU * spread).ln()).sum();
-            let scales: f64 = (0..self.prior.outputs)
-                .map(|output| points.len() as f64 * points.scale(output)[0].ln())
-                .sum();
+            let scales: f64 =
+                self.batch.outputs().map(|output| points.len() as f64 * points.scale(output)[0].ln()).sum();
             let misfit = Mat::full(1, 1, 0.5 * (squares + outputs * volume) + scales);
             [
                 product(weighted.transpose(), v.as_ref()),
@@ -185,6 +184,13 @@ impl<'a> Basis<'a> {
 /// The readings act like values at the inducing points whose errors have the covariance L A⁻¹ Lᵀ, for the
 /// information A. The factor of K plus that is L · chol(I + A⁻¹), so one triangular solve gives the variance.
 pub fn condition(prior: &Prior, theta: &[f64], batch: &Batch, z: Mat<f64>) -> Result<(Inducing, f64)> {
+    match batch.has_gaps() {
+        true => batch.shared_basis(prior, theta, |group, _| condition_group(prior, theta, group, z.clone())),
+        false => condition_group(prior, theta, batch, z),
+    }
+}
+
+fn condition_group(prior: &Prior, theta: &[f64], batch: &Batch, z: Mat<f64>) -> Result<(Inducing, f64)> {
     let basis = Basis::new(prior, theta, batch, z.as_ref())?;
     let Solved { mut information, means, bound, .. } = basis.solve()?;
     // A direction that the readings say nothing about has no inverse. A trace of information stands in.
@@ -207,9 +213,9 @@ impl Objective for Sparse<'_> {
         let (theta, places) = coordinates.split_at(learner.unknowns.len());
         let z = positions(places, inputs, &learner.prior.frame);
         let basis = Basis::new(&learner.prior, theta, batch, z.as_ref())?;
-        let (solved, outputs) = (basis.solve()?, learner.prior.outputs as f64);
+        let (solved, outputs) = (basis.solve()?, batch.outputs().count() as f64);
 
-        let [by_theta, by_point, by_whitened, known_cost] =
+        let [by_theta, by_point, by_whitened, noise_cost] =
             basis.sum(|Block { points, v, residuals, noise, spread }, rows| {
                 let precision: Vec<f64> = noise.iter().map(|noise| noise.recip()).collect();
                 let errors =
@@ -229,11 +235,11 @@ impl Objective for Sparse<'_> {
                     adjoints.noise_mut()[row] =
                         points.noise()[row] * (by_spread[row] - square - outputs * leverage * precision[row]);
                 }
-                pull_back_residuals(&points, &residuals, &errors, &mut adjoints);
-                let known_cost = batch
-                    .noise
-                    .as_ref()
-                    .map_or(0.0, |known| match_known_noise(&points, &known[rows.clone()], &mut adjoints));
+                pull_back_residuals(&points, batch, &residuals, &errors, &mut adjoints);
+                let noise_cost = match &batch.noise {
+                    Some(known) => match_known_noise(&points, &known[rows.clone()], &mut adjoints),
+                    None => keep_above(&points, learner.least_noise, &mut adjoints),
+                };
                 let by_cross = product(by_v.as_ref(), basis.inverse.as_ref());
                 learner.pull_back_pairs(
                     theta,
@@ -252,7 +258,7 @@ impl Objective for Sparse<'_> {
                     Mat::from_fn(theta.len(), 1, |i, _| gradient[i]),
                     inducing.values,
                     product(by_v.transpose(), v.as_ref()),
-                    Mat::full(1, 1, known_cost),
+                    Mat::full(1, 1, noise_cost),
                 ]
             })?;
 
@@ -271,7 +277,7 @@ impl Objective for Sparse<'_> {
         for (index, slope) in gradient[theta.len()..].iter_mut().enumerate() {
             *slope = by_z[(index / inputs.len(), index % inputs.len())] * inputs[index % inputs.len()].std;
         }
-        let cost = learner.penalty(theta, &mut gradient) + known_cost[(0, 0)] - solved.bound;
+        let cost = learner.penalty(theta, &mut gradient) + noise_cost[(0, 0)] - solved.bound;
         Ok(Evaluation { cost, log_likelihood: solved.bound, gradient })
     }
 }

@@ -35,6 +35,8 @@ pub fn inflate(learner: &Learner, theta: &mut [f64], factor: f64) {
 /// `count` starts, the most promising first. Each scale is tried at several noises by one factorisation each,
 /// which is far cheaper than a descent. Values that were typed stay as they are, in the first start.
 pub fn probed(learner: &Learner, batch: &Batch, count: usize, seed: u64) -> Vec<Vec<f64>> {
+    let most_read = batch.has_gaps().then(|| batch.groups().swap_remove(0).batch);
+    let batch = most_read.as_ref().unwrap_or(batch);
     let free = |role| learner.unknowns.iter().any(|unknown| has_role(unknown, role) && !unknown.typed);
     let rescalable = free("variance") && free("noise") && batch.noise.is_none();
     let probe = |scale: f64, noise: f64, factor: &mut Mat<f64>| {
@@ -51,7 +53,7 @@ pub fn probed(learner: &Learner, batch: &Batch, count: usize, seed: u64) -> Vec<
         let points = learner.prior.points(&theta, batch.x.as_ref()).checked().ok()?;
         let solved = learner.prior.condition(&theta, &points, batch, None, factor).ok()?;
         // The best overall size has a closed form, and so does what it gains.
-        let values = (batch.len() * learner.prior.outputs) as f64;
+        let values = (batch.len() * batch.outputs().count()) as f64;
         let misfit = solved
             .weights
             .col_iter()

@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use kriglet::Prediction;
 use kriglet::vector::squared_distance;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::job::{Fit, Job};
 use super::optimise::Effort;
 use crate::catalogue::Axis;
-use crate::gp::Batch;
+use crate::gp::{Batch, Frame, mixed};
 use crate::spread::{centres, least};
 use crate::{Error, Result};
 
@@ -49,15 +50,16 @@ pub struct Score {
 
 /// The rows to fit and the rows to predict, for each fold.
 pub struct Plan {
-    pub folds: Folds,
+    frame: Frame,
     splits: Vec<(Batch, Batch)>,
     /// The held-out rows come in stretches of about this many that are not independent.
     stretch: usize,
 }
 
 impl Folds {
-    pub(super) fn suited_to(batch: &Batch) -> Self {
-        if is_fast_log(batch) { Self::Runs } else { Self::Random }
+    /// Those that were asked for, or else those that suit the rows.
+    pub(super) fn of(job: &Job) -> Self {
+        job.options.folds.unwrap_or_else(|| if is_fast_log(&job.batch) { Self::Runs } else { Self::Random })
     }
 }
 
@@ -66,17 +68,17 @@ fn is_fast_log(batch: &Batch) -> bool {
     const FEWEST_ROWS: usize = 100;
     const CORRELATION: f64 = 0.95;
     let creeps = |column: faer::ColRef<'_, f64>| {
-        let axis = Axis::new(column.iter().copied().collect());
+        let axis = Axis::new(column.iter().copied().filter(|y| !y.is_nan()).collect());
         let steps: f64 = axis.values.windows(2).map(|pair| ((pair[1] - pair[0]) / axis.std).powi(2)).sum();
-        1.0 - steps / (2.0 * batch.len() as f64) > CORRELATION
+        1.0 - steps / (2.0 * axis.values.len() as f64) > CORRELATION
     };
     batch.len() >= FEWEST_ROWS && batch.x.col_iter().chain(batch.y.col_iter()).all(creeps)
 }
 
 impl Plan {
-    pub fn new(job: &Job, batch: &Batch) -> Result<Self> {
+    pub fn new(job: &Job, batch: &Batch, folds: Folds) -> Result<Self> {
         const STRETCHES: usize = 8 * FOLDS;
-        let (rows, folds) = (batch.len(), job.options.folds.unwrap_or_else(|| Folds::suited_to(&job.batch)));
+        let rows = batch.len();
         if rows < FEWEST_TO_HOLD_OUT {
             return Err(Error::Fit(format!(
                 "too few rows to hold any out: that takes {FEWEST_TO_HOLD_OUT} and there are {rows}"
@@ -118,30 +120,65 @@ impl Plan {
             rest.retain(|row| folds != Folds::Forward || held.first().is_some_and(|first| row < first));
             (!held.is_empty() && !rest.is_empty()).then(|| (batch.select(&rest), batch.select(&held)))
         };
-        Ok(Self { folds, splits: (0..FOLDS).filter_map(split).collect(), stretch })
+        Ok(Self { frame: job.frame.clone(), splits: (0..FOLDS).filter_map(split).collect(), stretch })
     }
 
     /// Fits the model again without each fold, and predicts that fold.
-    pub fn run(&self, job: &Job, fit: &Fit, effort: Effort, done: impl Fn() + Sync) -> Result<HeldOut> {
+    pub fn run(&self, job: &Job, fit: &Fit, effort: Effort, done: impl Fn() + Sync) -> Result<Vec<Forecast>> {
         let fold = |(training, held): &(Batch, Batch)| {
             let refit = job.descend(&fit.learner, training, &fit.solution.at, effort)?;
             let answers = job.posterior(&refit, training)?.predict(held.x.as_ref(), held.noise.as_deref());
             done();
-            let answers = answers.into_iter().collect::<Result<Vec<_>, _>>()?;
-            let row = |(row, answers): (usize, Vec<kriglet::Prediction<f64>>)| {
-                answers
-                    .into_iter()
-                    .enumerate()
-                    .map(move |(output, answer)| (held.y[(row, output)] - answer.mean, answer.std))
-            };
-            Ok(answers.into_iter().enumerate().flat_map(row).collect::<Vec<_>>())
+            Ok(Forecast { answers: answers.into_iter().collect::<Result<_, _>>()?, refit })
         };
-        let errors = self.splits.par_iter().map(fold).collect::<Result<Vec<_>>>()?.concat();
-        Ok(HeldOut { errors, outputs: job.targets.len(), stretch: self.stretch })
+        self.splits.par_iter().map(fold).collect()
+    }
+
+    /// The errors of an average of models, in the targets' own units, with its variances `wider` times as large.
+    /// `weights` gives those of the models from their fits to one fold's other rows.
+    pub fn errors(
+        &self,
+        models: &[&[Forecast]],
+        weights: impl Fn(&[&Fit]) -> Vec<f64>,
+        wider: f64,
+    ) -> Result<HeldOut> {
+        let mut errors = Vec::new();
+        for (fold, (_, held)) in self.splits.iter().enumerate() {
+            let weights = weights(&models.iter().map(|model| &model[fold].refit).collect::<Vec<_>>());
+            for (row, output) in
+                (0..held.len()).flat_map(|row| (0..held.y.ncols()).map(move |output| (row, output)))
+            {
+                let answer = mixed(
+                    weights.iter().copied().zip(models.iter().map(|model| model[fold].answers[row][output])),
+                );
+                let (warp, y) = (self.frame.warp(output), held.y[(row, output)]);
+                errors.push(match y.is_nan() || answer.mean.is_nan() {
+                    true => (f64::NAN, f64::NAN),
+                    false => {
+                        let answer =
+                            warp.prediction(Prediction { std: answer.std * wider.sqrt(), ..answer })?;
+                        (warp.unwarp(y) - answer.mean, answer.std)
+                    }
+                });
+            }
+        }
+        Ok(HeldOut { errors, outputs: self.frame.knees.len(), stretch: self.stretch })
+    }
+
+    /// The same for one model.
+    pub fn errors_of(&self, model: &[Forecast], wider: f64) -> Result<HeldOut> {
+        self.errors(&[model], |_| vec![1.0], wider)
     }
 }
 
-/// Each held-out reading's error and predicted standard deviation, row by row.
+/// A model that was fitted without one fold, and its answers for each row of that fold.
+#[derive(Clone)]
+pub struct Forecast {
+    refit: Fit,
+    answers: Vec<Vec<Prediction<f64>>>,
+}
+
+/// Each held-out reading's error and predicted standard deviation, row by row. An output that a row lacks has NaN.
 #[derive(Clone, Debug)]
 pub struct HeldOut {
     pub errors: Vec<(f64, f64)>,
@@ -154,8 +191,9 @@ fn surprise(&(error, std): &(f64, f64)) -> f64 {
 }
 
 impl Score {
-    /// The score of some errors, each with its predicted standard deviation.
+    /// The score of some errors, each with its predicted standard deviation. Those that are NaN do not count.
     pub fn of(errors: &[(f64, f64)]) -> Self {
+        let errors: Vec<(f64, f64)> = errors.iter().copied().filter(|error| !error.0.is_nan()).collect();
         let mean = |term: &dyn Fn(&(f64, f64)) -> f64| {
             (errors.iter().map(term).sum::<f64>() / errors.len() as f64).min(f64::MAX)
         };
@@ -179,8 +217,9 @@ impl HeldOut {
     /// The factor by which the predicted variances fell short, if they did. A wild reading counts only as
     /// a surprising one, or it alone would set every error bar.
     pub fn overconfidence(&self) -> f64 {
-        let squares = self.errors.iter().map(|(error, std)| (error / std).abs().min(WILD).powi(2));
-        (squares.sum::<f64>() / self.errors.len() as f64).max(1.0)
+        let read = self.errors.iter().filter(|error| !error.0.is_nan());
+        let squares = read.clone().map(|(error, std)| (error / std).abs().min(WILD).powi(2));
+        (squares.sum::<f64>() / read.count() as f64).max(1.0)
     }
 
     /// The log density gained over `other` in all, and the standard error of that.
@@ -191,7 +230,11 @@ impl HeldOut {
             .errors
             .iter()
             .zip(&self.errors)
-            .map(|(theirs, ours)| (surprise(theirs) - surprise(ours)).min(MOST_GAIN))
+            .map(
+                |(theirs, ours)| {
+                    if ours.0.is_nan() { 0.0 } else { (surprise(theirs) - surprise(ours)).min(MOST_GAIN) }
+                },
+            )
             .collect();
         let stretches = Axis::new(
             gains.chunks(self.stretch * self.outputs).map(|stretch| stretch.iter().sum()).collect(),

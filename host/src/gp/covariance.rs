@@ -53,10 +53,11 @@ impl Points {
         self.faults.first().map_or(Ok(()), |&(row, cause)| Err(Error::Row { row, cause })).map(|()| self)
     }
 
-    /// Each reading less its mean, in the kernel's units.
+    /// Each reading less its mean, in the kernel's units, or zero for an output that was not read.
     pub fn residuals(&self, y: MatRef<'_, f64>) -> Mat<f64> {
         Mat::from_fn(y.nrows(), y.ncols(), |row, output| {
-            (y[(row, output)] - self.mean(output)[row]) / self.scale(output)[row]
+            let y = y[(row, output)];
+            if y.is_nan() { 0.0 } else { (y - self.mean(output)[row]) / self.scale(output)[row] }
         })
     }
 }

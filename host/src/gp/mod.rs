@@ -1,17 +1,23 @@
 //! Gram matrices and GPs of any size, computed by the core's kernel code.
 
 mod adapt;
+mod average;
+mod batch;
 mod covariance;
 mod dense;
+mod frame;
 mod posterior;
 mod prior;
 mod replay;
 
 pub(crate) use adapt::{Information, JITTER};
+pub(crate) use average::{Average, mixed};
+pub(crate) use batch::{BOUNDLESS, Batch};
 pub(crate) use covariance::{Adjoints, Points};
 pub(crate) use dense::{cholesky, factor_and_inverse, invert_lower, lower_part, product, square_of_lower};
-pub(crate) use posterior::{Batch, Inducing, Posterior};
-pub(crate) use prior::{Frame, Learner, Prior, Spec};
+pub(crate) use frame::Frame;
+pub(crate) use posterior::{Answers, Inducing, Posterior};
+pub(crate) use prior::{Learner, Prior, Spec};
 pub(crate) use replay::{Replay, ReplayedPrior};
 
 use faer::Mat;
@@ -47,7 +53,10 @@ impl Kernel {
             .enumerate()
             .collect();
         Ok(Self {
-            prior: Prior::new(&Spec::of_kernel(expr), Frame { columns: near.names().to_vec(), used })?,
+            prior: Prior::new(
+                &Spec::of_kernel(expr),
+                Frame { columns: near.names().to_vec(), used, knees: vec![] },
+            )?,
         })
     }
 

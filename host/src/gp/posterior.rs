@@ -8,57 +8,11 @@ use kriglet::Prediction;
 use rayon::prelude::*;
 
 use super::dense::{self, JITTERS};
-use super::{Frame, Points, Prior, cholesky, product};
-use crate::table::Dataset;
+use super::{Batch, Points, Prior, cholesky, invert_lower, product};
 use crate::{Error, Result, limits};
 
-/// Readings, with their inputs as a prior's programs take them.
-#[derive(Clone, Debug)]
-pub struct Batch {
-    pub x: Mat<f64>,
-    pub y: Mat<f64>,
-    /// Each reading's own noise, in the units of the first output, where it is known.
-    pub noise: Option<Vec<f64>>,
-}
-
-impl Batch {
-    pub fn new(data: &Dataset, frame: &Frame) -> Result<Self> {
-        let targets = data.targets.columns();
-        let y = Mat::from_fn(data.inputs.len(), targets.len(), |row, output| targets[output][row]);
-        Ok(Self {
-            x: frame.select(&data.inputs)?,
-            y,
-            noise: data.noise.as_ref().map(|noise| noise.columns()[0].clone()),
-        })
-    }
-
-    pub fn len(&self) -> usize {
-        self.x.nrows()
-    }
-
-    /// These readings and then `later`. If only some have a noise of their own, the others get the prior's.
-    pub fn joined(&self, later: &Self, prior: &Prior) -> Self {
-        let noise_of = |batch: &Self| {
-            batch.noise.clone().unwrap_or_else(|| prior.points(&[], batch.x.as_ref()).noise().to_vec())
-        };
-        Self {
-            x: faer::concat![[self.x], [later.x]],
-            y: faer::concat![[self.y], [later.y]],
-            noise: (self.noise.is_some() || later.noise.is_some())
-                .then(|| [noise_of(self), noise_of(later)].concat()),
-        }
-    }
-
-    pub fn select(&self, rows: &[usize]) -> Self {
-        let pick =
-            |from: &Mat<f64>| Mat::from_fn(rows.len(), from.ncols(), |row, column| from[(rows[row], column)]);
-        Self {
-            x: pick(&self.x),
-            y: pick(&self.y),
-            noise: self.noise.as_ref().map(|noise| rows.iter().map(|&row| noise[row]).collect()),
-        }
-    }
-}
+/// The queries that are answered at once.
+const BLOCK: usize = 512;
 
 /// What stands in for the readings in a compressed model.
 #[derive(Clone, Debug)]
@@ -68,7 +22,7 @@ pub struct Inducing {
     pub factor: Mat<f64>,
 }
 
-/// The mean is k·weights, and the variance is k(x, x) − ‖factor⁻¹ k‖², for covariances k with the points.
+/// A GP of the warped targets. The mean is k·weights, and the variance is k(x, x) − ‖factor⁻¹ k‖², for covariances k with the points.
 #[derive(Clone, Debug)]
 pub struct Posterior {
     pub prior: Prior,
@@ -119,8 +73,9 @@ impl Prior {
         solve_lower_triangular_in_place(factor.as_ref(), weights.as_mut(), Par::Seq);
         let log_volume: f64 = (0..batch.len()).map(|i| factor[(i, i)].ln() + 0.5 * TAU.ln()).sum();
         let log_scales: f64 =
-            (0..self.outputs).map(|output| batch.len() as f64 * points.scale(output)[0].ln()).sum();
-        let log_likelihood = -0.5 * weights.squared_norm_l2() - self.outputs as f64 * log_volume - log_scales;
+            batch.outputs().map(|output| batch.len() as f64 * points.scale(output)[0].ln()).sum();
+        let log_likelihood =
+            -0.5 * weights.squared_norm_l2() - batch.outputs().count() as f64 * log_volume - log_scales;
         solve_upper_triangular_in_place(factor.transpose(), weights.as_mut(), Par::Seq);
         if !(log_likelihood.is_finite() && weights.is_all_finite()) {
             return Err(kriglet::Error::NonFinite.into());
@@ -133,8 +88,32 @@ impl Prior {
 pub type Answers = kriglet::Result<Vec<Prediction<f64>>>;
 
 impl Posterior {
-    /// The exact posterior, its log marginal likelihood and the jitter that it took.
+    /// The exact posterior, its log marginal likelihood and the jitter that it took. Outputs with gaps share their
+    /// [basis](Batch::shared_basis).
     pub fn exact(
+        prior: &Prior,
+        theta: &[f64],
+        batch: &Batch,
+        jitter: Option<f64>,
+    ) -> Result<(Self, f64, f64)> {
+        if !batch.has_gaps() {
+            return Self::of_group(prior, theta, batch, jitter);
+        }
+        let most_jitter = std::cell::Cell::new(0.0);
+        let (basis, log_likelihood) = batch.shared_basis(prior, theta, |group, rows| {
+            let (own, log_likelihood, jitter) = Self::of_group(prior, theta, group, jitter)?;
+            most_jitter.set(jitter.max(most_jitter.get()));
+            let mut weights = Mat::zeros(batch.len(), prior.outputs);
+            rows.iter()
+                .zip(own.basis.weights.row_iter())
+                .for_each(|(&row, own)| weights.row_mut(row).copy_from(own));
+            Ok((Inducing { weights, ..own.basis }, log_likelihood))
+        })?;
+        Ok((Self::compressed(prior, theta, basis)?, log_likelihood, most_jitter.get()))
+    }
+
+    /// The same for outputs that were all read at every row, or at none.
+    pub fn of_group(
         prior: &Prior,
         theta: &[f64],
         batch: &Batch,
@@ -176,9 +155,56 @@ impl Posterior {
         (queries, shifts, cross)
     }
 
+    /// The prior's answers at each row.
+    pub fn before_readings(&self, x: MatRef<'_, f64>) -> Vec<Answers> {
+        let points = self.prior.points(&self.theta, x);
+        let answer = |row: usize, output: usize| {
+            let (scale, latent_std) = (points.scale(output)[row], points.variance()[row].abs().sqrt());
+            let (mean, std) = (points.mean(output)[row], scale * latent_std.hypot(points.noise()[row]));
+            (mean + std)
+                .is_finite()
+                .then_some(Prediction { mean, std, latent_std: scale * latent_std })
+                .ok_or(kriglet::Error::NonFinite)
+        };
+        (0..x.nrows())
+            .map(|row| (0..self.prior.outputs).map(|output| answer(row, output)).collect())
+            .collect()
+    }
+
+    /// The mean of each output at each row, which costs far less than its error bars.
+    pub fn means(&self, x: MatRef<'_, f64>) -> Mat<f64> {
+        let block = |start: usize| {
+            let queries = self.prior.points(&self.theta, x.subrows(start, BLOCK.min(x.nrows() - start)));
+            let cross = self.prior.cross(&self.theta, &queries, &self.points);
+            let shifts = product(cross.as_ref(), self.basis.weights.as_ref());
+            Mat::from_fn(queries.len(), self.prior.outputs, |row, output| {
+                queries.mean(output)[row] + queries.scale(output)[row] * shifts[(row, output)]
+            })
+        };
+        let blocks: Vec<Mat<f64>> = (0..x.nrows()).into_par_iter().step_by(BLOCK).map(block).collect();
+        Mat::from_fn(x.nrows(), self.prior.outputs, |row, output| blocks[row / BLOCK][(row % BLOCK, output)])
+    }
+
+    /// What the other readings predict for each of the first `y.nrows()` points, which must be readings of `y`.
+    pub fn leave_one_out(&self, y: MatRef<'_, f64>) -> Vec<Answers> {
+        let (rows, Inducing { weights, factor, .. }) = (y.nrows(), &self.basis);
+        let mut inverse = Mat::zeros(rows, rows);
+        invert_lower(inverse.as_mut(), factor.submatrix(0, 0, rows, rows));
+        let row = |row: usize| {
+            let variance = inverse.col(row).squared_norm_l2().recip();
+            let latent = (variance - self.points.noise()[row].powi(2)).max(0.0);
+            let answer = |output: usize| {
+                let scale = self.points.scale(output)[row];
+                let mean = y[(row, output)] - scale * weights[(row, output)] * variance;
+                Prediction { mean, std: scale * variance.sqrt(), latent_std: scale * latent.sqrt() }
+            };
+            Ok((0..self.prior.outputs).map(answer).collect())
+        };
+        (0..rows).map(row).collect()
+    }
+
     /// The answers at each row. `noise`, where it is given, replaces the model's.
     pub fn predict(&self, x: MatRef<'_, f64>, noise: Option<&[f64]>) -> Vec<Answers> {
-        const BLOCK: usize = 512;
         let outputs = self.prior.outputs;
         let block = |(number, answers): (usize, &mut [kriglet::Result<Prediction<f64>>])| {
             let start = number * BLOCK;

@@ -1,15 +1,14 @@
 //! Compiles the expressions of a model into programs.
 
-use faer::Mat;
 use kriglet::kernel::Kernel;
 use kriglet::number::Number;
 use kriglet::vector::sum;
 use kriglet::{Error, Range};
 
+use super::Frame;
 use crate::Result;
 use crate::catalogue::{self, Axis, Code, Sample, Scope, Unknown, Unknowns};
 use crate::expr::Expr;
-use crate::table::Rows;
 use crate::trace::{Op, Program, Trace, gradient, groups, record, take_guards};
 
 /// A model's expressions: output j is meanⱼ + scaleⱼ · (GP + noise).
@@ -35,37 +34,6 @@ impl<N> Spec<N> {
             noise,
             outputs: self.outputs.iter().map(|(mean, scale)| (mean.map(f), f(scale))).collect(),
         }
-    }
-}
-
-/// Which columns a model uses, and the origin that it measures each from.
-#[derive(Clone, Debug)]
-pub struct Frame {
-    pub columns: Vec<String>,
-    pub used: Vec<(usize, f64)>,
-}
-
-impl Frame {
-    /// A round number among values that sit far from zero, such as timestamps, or else zero. So far out,
-    /// taking it off is exact.
-    pub fn origin(&Axis { low, high, .. }: &Axis) -> f64 {
-        let middle = low.midpoint(high);
-        if high == low {
-            return low;
-        }
-        // A power of two, so that the origin has few bits and is a float wherever it can be.
-        let step = ((high - low) / 2.0).log2().floor().exp2();
-        if middle.abs() > 4.0 * (high - low) { (middle / step).round() * step } else { 0.0 }
-    }
-
-    /// The inputs as the programs take them.
-    pub fn select(&self, rows: &Rows) -> Result<Mat<f64>> {
-        let columns = self
-            .used
-            .iter()
-            .map(|&(number, _)| rows.column(&self.columns[number]))
-            .collect::<Result<Vec<_>>>()?;
-        Ok(Mat::from_fn(rows.len(), columns.len(), |row, input| columns[input][row] - self.used[input].1))
     }
 }
 
@@ -126,6 +94,8 @@ pub struct Learner {
     pub learns_noise: bool,
     /// What a learned noise is held above.
     pub least_noise: f64,
+    /// The readings' worth of pull towards a larger noise.
+    pub noise_lift: f64,
     pub(super) point: Gradient,
     pub(super) pair: Gradient,
     /// From θ to minus the log prior, and then its gradient.
@@ -247,6 +217,7 @@ impl Learner {
             let noise_slopes = gradient(&[(point[prior.width + 1], Trace::of(1.0))], theta);
             Ok(Self {
                 least_noise: 0.0,
+                noise_lift: 0.0,
                 learns_noise: noise_slopes.iter().any(Option::is_some),
                 prior,
                 unknowns: unknowns.list.clone(),

@@ -4,7 +4,7 @@ use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use crate::expr::Expr;
-use crate::fit::{Coarsening, Summary};
+use crate::fit::{Coarsening, Feature, Summary};
 use crate::gp::{Frame, Inducing, Spec};
 use crate::table::{Dataset, Rows};
 use crate::{Error, Result, limits};
@@ -27,6 +27,9 @@ pub struct Input {
     pub ignored: bool,
     /// What is taken off it before any arithmetic, to keep its digits. It changes no answer.
     pub origin: f64,
+    /// If it is a category, the labels that its values 0, 1 and so on stand for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
 }
 
 impl Input {
@@ -46,6 +49,30 @@ pub struct Output {
     pub mean: Expr,
     /// Its units for each unit of the kernel and the noise.
     pub scale: f64,
+    /// If it is learned on a [logarithmic scale](kriglet::form::TargetWarp), the knee of that. The mean, the kernel and
+    /// the noise are then on that scale.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub knee: Option<f64>,
+}
+
+/// One of the models that an average is made of.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Member {
+    /// Its share.
+    pub weight: f64,
+    /// Its kernel.
+    pub kernel: Expr,
+    /// Its noise.
+    pub noise: Expr,
+    /// Each output's mean function and scale.
+    pub outputs: Vec<(Expr, f64)>,
+}
+
+impl Member {
+    pub(super) fn spec(&self) -> Spec {
+        Spec { kernel: self.kernel.clone(), noise: self.noise.clone(), outputs: self.outputs.clone() }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,6 +83,8 @@ pub struct Contents {
     pub kernel: Expr,
     pub noise: Expr,
     pub jitter: Option<f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub average: Vec<Member>,
     pub fit: Summary,
     pub readings: Readings,
     pub inducing: Option<Stored>,
@@ -67,7 +96,7 @@ pub struct Contents {
 #[serde(deny_unknown_fields)]
 pub struct Readings {
     x: Vec<Vec<f64>>,
-    y: Vec<Vec<f64>>,
+    y: Vec<Vec<Option<f64>>>,
     pub noise: Option<KnownNoise>,
 }
 
@@ -148,6 +177,30 @@ impl Contents {
             "an input's `low` is above its `high`",
         )?;
         require(self.outputs.iter().all(|output| output.scale > 0.0), "an output's `scale` is not positive")?;
+        let mut knees = self.outputs.iter().filter_map(|output| output.knee);
+        require(knees.all(|knee| knee > 0.0), "an output's `knee` is not positive")?;
+        let is_whole = |Member { weight, outputs, .. }: &Member| {
+            (0.0..=1.0).contains(weight)
+                && weight.is_normal()
+                && outputs.len() == self.outputs.len()
+                && outputs.iter().all(|output| output.1 > 0.0)
+        };
+        require(
+            self.average.iter().all(is_whole),
+            "a member of the average has a wrong weight or wrong outputs",
+        )?;
+        require(
+            self.average.is_empty() || (self.inducing.is_none() && self.golden.is_none()),
+            "only an exact model can be an average",
+        )?;
+        let (faults, features) = (&self.fit.faults, &self.fit.features);
+        let are_known = faults
+            .iter()
+            .all(|fault| fault.inputs.len() == self.inputs.len() && fault.output < self.outputs.len())
+            && features.iter().all(|&(Feature::Step { input, .. } | Feature::Peak { input, .. })| {
+                input < self.inputs.len()
+            });
+        require(are_known, "a fault or a feature is in a column that the model lacks")?;
         require(self.jitter.is_none_or(|jitter| jitter >= 0.0), "`jitter` is negative")?;
         let mut coarsening = self.fit.budget.iter().flat_map(|spent| &spent.coarsening);
         let is_valid = |own: &Coarsening| own.share >= 0.0 && own.errors.iter().all(|&error| error > 0.0);
@@ -199,14 +252,25 @@ impl Contents {
             .enumerate()
             .filter(|(_, input)| !input.ignored)
             .map(|(number, input)| (number, input.origin));
-        Frame { columns: self.inputs.iter().map(|input| input.name.clone()).collect(), used: used.collect() }
+        let knees = self.outputs.iter().map(|output| output.knee).collect();
+        Frame {
+            columns: self.inputs.iter().map(|input| input.name.clone()).collect(),
+            used: used.collect(),
+            knees,
+        }
     }
 
     pub fn dataset(&self) -> Result<Dataset> {
         let Readings { x, y, noise } = self.readings.clone();
         let outputs: Vec<&String> = self.outputs.iter().map(|output| &output.name).collect();
         let noise = noise.map(|noise| Rows::from_columns(&[noise.name], vec![noise.values])).transpose()?;
-        Dataset::new(Rows::from_columns(&self.frame().columns, x)?, Rows::from_columns(&outputs, y)?, noise)
+        let mut inputs = Rows::from_columns(&self.frame().columns, x)?;
+        for (column, input) in self.inputs.iter().enumerate().filter(|(_, input)| !input.labels.is_empty()) {
+            inputs.relabel(column, &input.labels)?;
+        }
+        let y =
+            y.into_iter().map(|column| column.into_iter().map(|y| y.unwrap_or(f64::NAN)).collect()).collect();
+        Dataset::new(inputs, Rows::with_gaps(&outputs, y)?, noise)
     }
 }
 
@@ -216,7 +280,12 @@ impl From<&Dataset> for Readings {
             .noise
             .as_ref()
             .map(|noise| KnownNoise { name: noise.names()[0].clone(), values: noise.columns()[0].clone() });
-        Self { x: data.inputs.columns().to_vec(), y: data.targets.columns().to_vec(), noise }
+        let read = |column: &Vec<f64>| column.iter().map(|&y| (!y.is_nan()).then_some(y)).collect();
+        Self {
+            x: data.inputs.columns().to_vec(),
+            y: data.targets.columns().iter().map(read).collect(),
+            noise,
+        }
     }
 }
 

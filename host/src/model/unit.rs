@@ -4,13 +4,13 @@ use faer::Mat;
 
 use super::Model;
 use super::file::{Contents, Golden};
-use crate::fit::{self, Summary};
-use crate::gp::Inducing;
+use crate::fit::Summary;
+use crate::gp::{BOUNDLESS, Inducing};
 use crate::table::{Dataset, Rows, Table};
 use crate::{Error, Result};
 
 impl Model {
-    /// Keeps this model's kernel, noise and scaling, and conditions them on another unit's readings. With
+    /// Keeps this model's one kernel, its noise and scaling, and conditions them on another unit's readings. With
     /// `on_top` the readings correct this model's curve, and otherwise they replace it.
     pub fn like(&self, readings: &Dataset, on_top: bool) -> Result<Self> {
         if self.golden.is_some() {
@@ -24,19 +24,20 @@ impl Model {
                     .map(<[f64]>::to_vec)
                     .or_else(|missing| constant.map(|value| vec![value; rows.len()]).ok_or(missing))
             };
-            Rows::from_columns(
+            Rows::with_gaps(
                 &names.iter().map(|named| named.0).collect::<Vec<_>>(),
                 names.iter().map(column).collect::<Result<_>>()?,
             )
         };
         let inputs = pick(
-            &readings.inputs,
+            &*self.labelled(&readings.inputs)?,
             self.inputs().iter().map(|input| (&input.name, input.ignored.then_some(input.low))).collect(),
         )?;
         let targets =
             pick(&readings.targets, self.outputs().iter().map(|output| (&output.name, None)).collect())?;
         let contents = Contents {
             jitter: None,
+            average: vec![],
             fit: Summary { rows: inputs.len(), ..Summary::default() },
             readings: (&Dataset::new(inputs, targets, readings.noise.clone())?).into(),
             inducing: None,
@@ -48,16 +49,23 @@ impl Model {
 
     /// Reads the columns that [`like`](Self::like) takes from a table.
     pub fn unit_readings(&self, table: &Table, noise_column: Option<&str>) -> Result<Dataset> {
+        self.readings_in(table, noise_column, false)
+    }
+
+    fn readings_in(
+        &self,
+        table: &Table,
+        noise_column: Option<&str>,
+        needs_every_output: bool,
+    ) -> Result<Dataset> {
         let (inputs, outputs) = (
             self.columns_in(table, self.outputs().len()),
             self.outputs().iter().map(|output| output.name.clone()),
         );
         let names: Vec<String> =
             inputs.iter().cloned().chain(outputs).chain(noise_column.map(str::to_owned)).collect();
-        let mut rows = table.rows(&names, None)?;
-        self.inputs()
-            .iter()
-            .try_for_each(|input| rows.refuse_day_numbers(&input.name, input.low..=input.high))?;
+        let may_lack = if needs_every_output { 0 } else { self.outputs().len() };
+        let mut rows = self.read(table, &names, None, inputs.len()..inputs.len() + may_lack)?;
         let noise = noise_column.map(|_| rows.split_off(names.len() - 1));
         let targets = rows.split_off(inputs.len());
         Dataset::new(rows, targets, noise)
@@ -65,9 +73,10 @@ impl Model {
 
     /// Reads further readings from a table, with their own noise if it has the model's column for that.
     pub fn more_readings(&self, table: &Table) -> Result<Dataset> {
-        self.unit_readings(
+        self.readings_in(
             table,
             self.noise_column().filter(|name| crate::table::find(table.names(), name).is_ok()),
+            true,
         )
     }
 
@@ -86,41 +95,11 @@ impl Model {
             factor: factor.submatrix(0, 0, own, own).to_owned(),
         }
     }
-
-    /// For each reading and each output, the reading less what the other readings predict for it, with the
-    /// standard deviation expected of that. A compressed model hardly depends on any one reading, so it gives
-    /// its plain residuals.
-    pub fn leave_one_out(&self) -> Result<Vec<Vec<(f64, f64)>>> {
-        let outputs = 0..self.outputs().len();
-        if self.is_compressed() {
-            let readings = self.readings();
-            let row = |(row, answer): (usize, super::Answer)| {
-                answer
-                    .outputs
-                    .iter()
-                    .zip(readings.targets.columns())
-                    .map(|(answer, column)| (column[row] - answer.mean, answer.std))
-                    .collect()
-            };
-            return Ok(self.predict(&readings.inputs)?.into_iter().enumerate().map(row).collect());
-        }
-        let Inducing { weights, factor, .. } = self.own_basis();
-        let (errors, variances) = fit::leave_one_out(&factor, &weights);
-        let scaled = |row: usize, output: usize| {
-            [errors[(row, output)], variances[row].sqrt()]
-                .map(|value| value * self.outputs()[output].scale)
-                .into()
-        };
-        Ok((0..weights.nrows())
-            .map(|row| outputs.clone().map(|output| scaled(row, output)).collect())
-            .collect())
-    }
 }
 
 /// One basis whose mean is the sum of two, and whose variance is that of `unit` alone: the golden points
 /// count as readings of boundless noise.
 pub fn stacked(unit: &Inducing, golden: &Inducing) -> Inducing {
-    const BOUNDLESS: f64 = 1e100;
     let (own, all) = (unit.x.nrows(), unit.x.nrows() + golden.x.nrows());
     let stack = |top: &Mat<f64>, bottom: &Mat<f64>| {
         Mat::from_fn(all, top.ncols(), |row, column| {

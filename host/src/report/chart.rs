@@ -18,6 +18,8 @@ const CELLS: usize = 48;
 enum Mark {
     Line(Vec<[f64; 2]>),
     Dots(Vec<[f64; 2]>),
+    /// Dots that do not stretch the y axis, and sit on its edge if they are beyond it.
+    Strays(Vec<[f64; 2]>),
     /// The outline of an area.
     Band(Vec<[f64; 2]>),
     /// A stretch of the x axis.
@@ -133,6 +135,10 @@ impl Chart {
         self.with(name, colour, Mark::Dots(sorted(x, y)))
     }
 
+    pub fn strays(self, name: &str, colour: &'static str, x: &[f64], y: &[f64]) -> Self {
+        if x.is_empty() { self } else { self.with(name, colour, Mark::Strays(sorted(x, y))) }
+    }
+
     pub fn band(self, name: &str, colour: &'static str, x: &[f64], low: &[f64], high: &[f64]) -> Self {
         self.with(
             name,
@@ -167,6 +173,7 @@ impl Chart {
         let [left, right, bottom, top] = FRAME;
         let corners = self.marks.iter().flat_map(|(_, _, mark)| match mark {
             Mark::Line(points) | Mark::Dots(points) | Mark::Band(points) => points.clone(),
+            Mark::Strays(points) => points.iter().map(|point| [point[0], f64::NAN]).collect(),
             Mark::Span(ends) => ends.map(|x| [x, f64::NAN]).into(),
             Mark::Heat(cells) => cells.iter().flat_map(|cell| cell.0).collect(),
         });
@@ -200,7 +207,7 @@ impl Chart {
                     @match mark {
                         Mark::Line(points) => polyline points=(outline(points)) fill="none" stroke=(colour) stroke-width="1.6" stroke-linejoin="round" {},
                         Mark::Band(points) => polygon points=(outline(points)) fill=(colour) opacity="0.2" {},
-                        Mark::Dots(points) => path d=(pixels(points, |x, y| format!("M{x} {y}h0"))) stroke=(colour) stroke-linecap="round"
+                        Mark::Dots(points) | Mark::Strays(points) => path d=(pixels(points, |x, y| format!("M{x} {y}h0"))) stroke=(colour) stroke-linecap="round"
                             stroke-width=(match points.len() { 0..20 => 7, 20..500 => 4, _ => 2 }) opacity="0.65" {},
                         Mark::Span([from, to]) => path d={ "M" (x.pixel(*from)) " " (top) "H" (x.pixel(*to)) "V" (bottom) "H" (x.pixel(*from)) } fill=(colour) opacity="0.15" {},
                         Mark::Heat(cells) => g shape-rendering="crispEdges" {

@@ -28,7 +28,7 @@ impl<'a> Slice<'a> {
         let (column, frame) = (&model.inputs()[input], &model.posterior.prior.frame);
         let margin = beyond * (column.high - column.low);
         let rows = model.slice(input, Some(column.low - margin), Some(column.high + margin), POINTS)?;
-        let answers = model.posterior.predict(frame.select(&rows)?.as_ref(), None);
+        let answers = model.answers(frame.select(&rows)?.as_ref(), None);
         let (valid, answers): (Vec<usize>, Vec<_>) =
             answers.into_iter().enumerate().filter_map(|(row, answers)| Some((row, answers.ok()?))).unzip();
         let (rows, place) =

@@ -35,7 +35,12 @@ impl Evidence<'_> {
         );
         let chart = match self.inputs[..] {
             [input] => {
-                chart.dots("readings", GREY, &self.readings.inputs.columns()[input], self.target(output).1)
+                let faults = self.model.summary().faults.iter().filter(|fault| fault.output == output);
+                let (x, y): (Vec<f64>, Vec<f64>) =
+                    faults.map(|fault| (fault.inputs[input], fault.value)).unzip();
+                chart
+                    .dots("readings", GREY, &self.readings.inputs.columns()[input], self.target(output).1)
+                    .strays("faults", PALETTE[3], &x, &y)
             }
             _ => chart,
         };
@@ -132,10 +137,15 @@ impl Evidence<'_> {
                 )
             })
         };
+        let unit = if self.model.outputs()[0].knee.is_some() {
+            "on the logarithmic scale"
+        } else {
+            self.target(0).0
+        };
         Ok(vec![
             chart("Length-scale ℓ(x)", slice.name, slice.lengthscale(), |region| region.lengthscale),
-            chart("Amplitude", self.target(0).0, slice.amplitude(), |region| region.amplitude),
-            chart("Noise", self.target(0).0, slice.noise(), |region| region.noise),
+            chart("Amplitude", unit, slice.amplitude(), |region| region.amplitude),
+            chart("Noise", unit, slice.noise(), |region| region.noise),
             Chart::new("Warp", slice.name, "distance, in length-scales").line(
                 "",
                 PALETTE[0],

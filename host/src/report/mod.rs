@@ -5,6 +5,7 @@ mod curves;
 mod evidence;
 mod figures;
 mod page;
+mod verdict;
 
 pub use page::page;
 

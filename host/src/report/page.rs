@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::chart::Chart;
 use super::evidence::Evidence;
 use crate::export::{self, Chip, Export};
-use crate::expr::rounded;
+use crate::expr::{exact, rounded};
 use crate::fit::Score;
 use crate::{Model, Result};
 
@@ -41,10 +41,29 @@ fn score(score: &Score) -> Markup {
     html! { td { (format!("{:.3}", score.nlpd)) } td { (rounded(score.rmse, 4)) } td { (format!("{:.0}%", 100.0 * score.coverage)) } }
 }
 
-fn leaderboard(evidence: &Evidence) -> Markup {
+fn faults(model: &Model) -> Markup {
+    let faults = &model.summary().faults;
+    html! {
+        @if !faults.is_empty() {
+            h2 { "Faults" }
+            p { "The fit left these readings out. If they are real, fit again with " code { "--keep-all" } "." }
+            table {
+                (heads(&["where", "output", "reading"]))
+                @for fault in faults { tr { td { (fault.place) } td { (model.outputs()[fault.output].name) } td { (exact(fault.value)) } } }
+            }
+        }
+    }
+}
+
+fn leaderboard(evidence: &Evidence) -> Result<Markup> {
     let (model, summary) = (evidence.model, evidence.model.summary());
     let compared = [("this model", Some(model)), ("stationary baseline", evidence.baseline.as_ref())];
-    html! {
+    let scored = |(name, model): (&'static str, Option<&Model>)| {
+        let model = model.filter(|_| summary.leaderboard.is_empty())?;
+        Some(Evidence::score(model).map(|score| (name, model.summary().log_marginal_likelihood, score)))
+    };
+    let compared = compared.into_iter().filter_map(scored).collect::<Result<Vec<_>>>()?;
+    Ok(html! {
         h2 { "Leaderboard" }
         @if summary.leaderboard.is_empty() {
             p { "No search was run. These scores leave out one reading at a time, without fitting again." }
@@ -58,13 +77,11 @@ fn leaderboard(evidence: &Evidence) -> Markup {
                     td { (candidate.description) } td { (format!("{:.1}", candidate.log_marginal_likelihood)) } (score(&candidate.held_out)) td { (candidate.bytes) }
                 }
             }
-            @for (name, model) in compared.into_iter().filter(|_| summary.leaderboard.is_empty()) {
-                @if let Some((model, held_out)) = model.and_then(|model| Some((model, Evidence::score(model)?))) {
-                    tr { td { (name) } td { (format!("{:.1}", model.summary().log_marginal_likelihood)) } (score(&held_out)) }
-                }
+            @for (name, log_likelihood, held_out) in compared {
+                tr { td { (name) } td { (format!("{log_likelihood:.1}")) } (score(&held_out)) }
             }
         }
-    }
+    })
 }
 
 fn regions(evidence: &Evidence) -> Markup {
@@ -157,6 +174,7 @@ pub fn page(model: &Model) -> Result<String> {
                 h1 { (title) }
                 div.verdict { h2 { "Verdict: " (headline) } ul { @for sentence in &sentences { li { (sentence) } } } }
                 (fit)
+                (faults(model))
                 (section("Residuals", "Each reading's error when it is left out. With honest error bars, 19 in 20 fall inside the band, evenly across the range.", &evidence.residuals()))
                 (regions(&evidence))
                 (section("What the model learned", "These are read from the covariance, so they count every part of the kernel. \
@@ -171,12 +189,16 @@ pub fn page(model: &Model) -> Result<String> {
                         @for tradeoff in &evidence.tradeoffs { tr { td { (tradeoff.points) } td { (tradeoff.bytes) } (score(&tradeoff.held_out)) } }
                     }
                 }
-                (leaderboard(&evidence))
+                (leaderboard(&evidence)?)
                 (on_chips(model))
                 h2 { "The model" }
                 p { (summary.rows) " readings, held at " (model.points()) " points." }
-                pre { "kernel: " (model.kernel()) "\nnoise: " (model.noise()) @for output in model.outputs() { "\nmean: " (output.mean) } }
-                ul { @for note in &summary.notes { li { (note) } } }
+                pre { "kernel: " (model.kernel()) "\nnoise: " (model.noise()) @for output in model.outputs() { "\nmean: " (output.mean) @if let Some(knee) = output.knee { "\nknee: " (knee) } } }
+                @if model.members().len() > 1 {
+                    p { "That is the best single kernel, which the sections on what was learned and on the covariance show. The answers average these:" }
+                    pre { @for member in model.members() { (format!("{:.0}%", 100.0 * member.weight)) " kernel: " (member.kernel) "; noise: " (member.noise) "\n" } }
+                }
+                ul { @for note in summary.notes.iter().chain(&evidence.failures) { li { (note) } } }
             }
         }
     };

@@ -1,6 +1,8 @@
 //! Tables as people save them, and the numbers that are taken from them.
 
 mod cells;
+mod dataset;
+mod labels;
 mod layout;
 mod rows;
 
@@ -10,11 +12,13 @@ use std::path::Path;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 
 pub use cells::{DateOrder, DecimalMark};
-pub use rows::{Dataset, Rows, write_csv};
+pub use dataset::Dataset;
+pub use rows::{Rows, write_csv};
 
 use crate::error::{at, suggest};
 use crate::{Error, Result, limits};
 use cells::{Cells, Kind};
+use rows::Written;
 
 /// Settles what a file leaves ambiguous. The default works it out, or fails with the option to give.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,6 +39,14 @@ pub struct Selection {
     pub y: Vec<String>,
     /// A column with each reading's standard deviation.
     pub noise: Option<String>,
+}
+
+/// Which of the columns that are taken are not just numbers that every row must have, by their places among those.
+#[derive(Default)]
+pub(crate) struct Roles {
+    pub labelled: Vec<usize>,
+    /// A row needs only one of these.
+    pub targets: std::ops::Range<usize>,
 }
 
 /// The text of a table, split into named columns.
@@ -78,14 +90,18 @@ pub(crate) fn find(names: &[String], wanted: &str) -> Result<usize, String> {
     }
 }
 
-/// A note that counts and lists these lines, if there are any.
-fn left_out(lines: &[usize], reason: &str) -> Option<String> {
+/// How many rows these lines are, and a list of them, if there are any.
+fn listed(lines: &[usize]) -> Option<(String, String)> {
     const MOST_LISTED: usize = 20;
     let listed: Vec<String> = lines.iter().take(MOST_LISTED).map(usize::to_string).collect();
     let (rows, more) =
         (if lines.len() == 1 { "row" } else { "rows" }, if lines.len() > MOST_LISTED { ", …" } else { "" });
-    (!lines.is_empty())
-        .then(|| format!("left out {} {rows} {reason}, at line {}{more}", lines.len(), listed.join(", ")))
+    (!lines.is_empty()).then(|| (format!("{} {rows}", lines.len()), listed.join(", ") + more))
+}
+
+/// A note that counts and lists these lines, if there are any.
+fn left_out(lines: &[usize], reason: &str) -> Option<String> {
+    listed(lines).map(|(rows, lines)| format!("left out {rows} {reason}, at line {lines}"))
 }
 
 impl Table {
@@ -145,12 +161,16 @@ impl Table {
     pub fn all_rows(&self) -> Result<Rows> {
         let mut notes = Vec::new();
         let columns = self.numeric(&[], &mut notes);
-        self.take(&columns, notes)
+        self.take(&columns, &Roles::default(), notes)
     }
 
     /// The columns with these names, and also `optional` if it is there. A file with no header must have
     /// just these columns, in order.
     pub fn rows(&self, names: &[String], optional: Option<&str>) -> Result<Rows> {
+        self.rows_as(names, optional, &Roles::default())
+    }
+
+    pub(crate) fn rows_as(&self, names: &[String], optional: Option<&str>, roles: &Roles) -> Result<Rows> {
         let by_position = !self.has_header && self.names.len() == names.len();
         let position =
             |(index, name): (usize, &String)| if by_position { Ok(index) } else { self.position(name) };
@@ -158,7 +178,7 @@ impl Table {
         let optional = optional.and_then(|name| Some((name.to_owned(), find(&self.names, name).ok()?)));
         columns.extend(optional.iter().map(|found| found.1));
         let names = names.iter().cloned().chain(optional.map(|found| found.0)).collect();
-        Ok(Rows { names, ..self.take(&columns, vec![])? })
+        Ok(Rows { names, ..self.take(&columns, roles, vec![])? })
     }
 
     /// The readings to fit.
@@ -167,9 +187,12 @@ impl Table {
             |names: &[String]| names.iter().map(|name| self.position(name)).collect::<Result<Vec<_>>>();
         let (mut x, mut y, noise) =
             (named(&selection.x)?, named(&selection.y)?, named(selection.noise.as_slice())?);
-        let mut notes = Vec::new();
+        let (mut notes, mut categories) = (Vec::new(), Vec::new());
+        let is_category = |column: &usize| labels::is_category(&self.columns[*column]);
         if x.is_empty() || y.is_empty() {
-            let mut rest = self.numeric(&[&x[..], &y, &noise].concat(), &mut notes);
+            let is_free = |column: &usize| x.is_empty() && !y.contains(column) && !noise.contains(column);
+            categories = (0..self.names.len()).filter(is_free).filter(is_category).collect();
+            let mut rest = self.numeric(&[&x[..], &y, &noise, &categories].concat(), &mut notes);
             if y.is_empty() {
                 let is_free = |column: &usize| !x.contains(column) && !noise.contains(column);
                 let last = (0..self.names.len())
@@ -184,7 +207,10 @@ impl Table {
                 y.extend(rest.pop());
             }
             if x.is_empty() {
-                x = rest;
+                x = [&rest[..], &categories].concat();
+                x.sort_unstable();
+                // With no other input, they are all that the target can depend on.
+                categories.retain(|_| !rest.is_empty());
             }
         }
         if x.is_empty() || y.is_empty() {
@@ -198,25 +224,40 @@ impl Table {
                 found.join("; ")
             )));
         }
-        let mut inputs = self.take(&[&x[..], &y, &noise].concat(), notes)?;
+        let places =
+            |holds: &dyn Fn(&usize) -> bool| (0..x.len()).filter(|&place| holds(&x[place])).collect();
+        let roles = Roles { labelled: places(&is_category), targets: x.len()..x.len() + y.len() };
+        let mut inputs = self.take(&[&x[..], &y, &noise].concat(), &roles, notes)?;
         let noise = selection.noise.as_ref().map(|_| inputs.split_off(x.len() + y.len()));
         let targets = inputs.split_off(x.len());
-        Dataset::new(inputs, targets, noise)
+        let optional = places(&|column| categories.contains(column));
+        Ok(Dataset { optional, ..Dataset::new(inputs, targets, noise)? })
     }
 
-    /// Converts columns to numbers, and leaves out the rows in which any of them is missing.
-    fn take(&self, columns: &[usize], mut notes: Vec<String>) -> Result<Rows> {
-        let convert = |&column: &usize| {
-            self.columns[column].values(self.dialect).map_err(|(row, problem)| {
+    /// Converts columns to numbers, and leaves out the rows that lack one that they need.
+    fn take(&self, columns: &[usize], roles: &Roles, mut notes: Vec<String>) -> Result<Rows> {
+        let convert = |(place, &column): (usize, &usize)| -> Result<(Written, Vec<f64>)> {
+            let cells = &self.columns[column];
+            if roles.labelled.contains(&place) {
+                let (labels, values) = labels::numbered(cells);
+                return Ok((Written::Labels(labels), values));
+            }
+            let values = cells.values(self.dialect).map_err(|(row, problem)| {
                 Error::Input(format!(
                     "{}, line {}, column `{}`: {problem}",
                     self.source, self.lines[row], self.names[column]
                 ))
-            })
+            })?;
+            Ok((if cells.kind() == Kind::Date { Written::Dates } else { Written::Numbers }, values))
         };
-        let mut values: Vec<Vec<f64>> = columns.iter().map(convert).collect::<Result<_>>()?;
-        let (kept, gaps): (Vec<usize>, Vec<usize>) =
-            (0..self.lines.len()).partition(|&row| values.iter().all(|column| !column[row].is_nan()));
+        let (written, mut values): (Vec<Written>, Vec<Vec<f64>>) =
+            columns.iter().enumerate().map(convert).collect::<Result<_>>()?;
+        let is_usable = |&row: &usize| {
+            let has = |place: usize| !values[place][row].is_nan();
+            (0..columns.len())
+                .all(|place| has(place) || (roles.targets.contains(&place) && roles.targets.clone().any(has)))
+        };
+        let (kept, gaps): (Vec<usize>, Vec<usize>) = (0..self.lines.len()).partition(is_usable);
         if kept.is_empty() || columns.is_empty() {
             return Err(Error::Input(format!(
                 "{}: no row has a number in every column that is needed",
@@ -230,9 +271,25 @@ impl Table {
             ));
             values.iter_mut().for_each(|column| *column = kept.iter().map(|&row| column[row]).collect());
         }
+        for place in roles.targets.clone() {
+            let lacking = kept.iter().zip(&values[place]).filter(|(_, y)| y.is_nan());
+            let lines: Vec<usize> = lacking.map(|(&row, _)| self.lines[row]).collect();
+            let name = &self.names[columns[place]];
+            if lines.len() == kept.len() {
+                return Err(Error::Input(format!(
+                    "{}: no row has a number in `{name}` and in every input",
+                    self.source
+                )));
+            }
+            notes.extend(listed(&lines).map(|(rows, lines)| {
+                format!(
+                    "`{name}` is missing from {rows}, which still serve the other outputs, at line {lines}"
+                )
+            }));
+        }
         Ok(Rows {
             names: columns.iter().map(|&column| self.names[column].clone()).collect(),
-            times: columns.iter().map(|&column| self.columns[column].kind() == Kind::Date).collect(),
+            written,
             columns: values,
             origin: Some((self.source.clone(), kept.iter().map(|&row| self.lines[row]).collect())),
             notes: self

@@ -1,20 +1,27 @@
-//! Columns of finite numbers.
+//! Columns of numbers.
 
-use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::ops::RangeInclusive;
 
 use super::find;
 use crate::expr::exact;
-use crate::{Error, Result, limits};
+use crate::{Error, Result};
 
-/// Named columns of finite numbers, all of one length.
+/// How a column's numbers were written.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Written {
+    Numbers,
+    Dates,
+    /// As text, which is numbered from 0 in this order.
+    Labels(Vec<String>),
+}
+
+/// Named columns of finite numbers, all of one length. Only a target may have NaN, where a row lacks it.
 #[derive(Clone, Debug)]
 pub struct Rows {
     pub(super) names: Vec<String>,
     pub(super) columns: Vec<Vec<f64>>,
-    /// Whether each column was written as dates.
-    pub(super) times: Vec<bool>,
+    pub(super) written: Vec<Written>,
     /// The file, and each row's line in it.
     pub(super) origin: Option<(String, Vec<usize>)>,
     pub(super) notes: Vec<String>,
@@ -52,7 +59,7 @@ impl Rows {
             return Err(Error::Row { row, cause: kriglet::Error::NonFinite });
         }
         let names: Vec<String> = names.iter().map(|name| name.as_ref().to_owned()).collect();
-        Ok(Self { times: vec![false; names.len()], names, columns, origin: None, notes: vec![] })
+        Ok(Self { written: vec![Written::Numbers; names.len()], names, columns, origin: None, notes: vec![] })
     }
 
     /// The names of the columns.
@@ -76,15 +83,72 @@ impl Rows {
         self.columns[0].len()
     }
 
-    /// One row's values as text that reads back exactly. Dates stay dates.
+    /// One row's values as text that reads back exactly. Dates stay dates, and labels stay labels.
     pub fn cells(&self, row: usize) -> impl Iterator<Item = String> {
-        self.columns.iter().zip(&self.times).map(move |(column, &is_time)| {
-            let micros = (column[row] * 1e6).round() as i64;
-            jiff::Timestamp::from_microsecond(micros)
-                .ok()
-                .filter(|_| is_time)
-                .map_or_else(|| exact(column[row]), |time| time.to_string())
+        self.columns.iter().zip(&self.written).map(move |(column, written)| {
+            let value = column[row];
+            let text = match written {
+                Written::Numbers => None,
+                Written::Dates => jiff::Timestamp::from_microsecond((value * 1e6).round() as i64)
+                    .ok()
+                    .map(|time| time.to_string()),
+                Written::Labels(labels) => {
+                    labels.get(value as usize).filter(|_| value == value.abs().round()).cloned()
+                }
+            };
+            text.unwrap_or_else(|| exact(value))
         })
+    }
+
+    /// The labels that a column's values 0, 1 and so on stand for, if it was text.
+    pub fn labels(&self, column: usize) -> &[String] {
+        match &self.written[column] {
+            Written::Labels(labels) => labels,
+            _ => &[],
+        }
+    }
+
+    /// Numbers a column's labels by their places among these. Plain numbers are taken to be such places already.
+    pub(crate) fn relabel(&mut self, column: usize, labels: &[String]) -> Result<()> {
+        let plain = |label: &String| label.trim_start_matches('\'').to_lowercase();
+        let place = |own: &String| labels.iter().position(|label| plain(label) == plain(own));
+        let places: Vec<Option<usize>> = self.labels(column).iter().map(place).collect();
+        if !places.is_empty() {
+            let renumbered = |(row, &own): (usize, &f64)| match places.get(own as usize) {
+                Some(&Some(place)) => Ok(place as f64),
+                _ => Err(Error::Input(format!(
+                    "{}: the model knows `{}` only as `{}`",
+                    self.describe(row),
+                    self.names[column],
+                    labels.join("`, `")
+                ))),
+            };
+            self.columns[column] =
+                self.columns[column].iter().enumerate().map(renumbered).collect::<Result<_>>()?;
+        }
+        self.written[column] = Written::Labels(labels.to_vec());
+        Ok(())
+    }
+
+    /// Targets, which are NaN where a row lacks one.
+    pub(crate) fn with_gaps(names: &[impl AsRef<str>], columns: Vec<Vec<f64>>) -> Result<Self> {
+        let filled = |column: &Vec<f64>| column.iter().map(|&y| if y.is_nan() { 0.0 } else { y }).collect();
+        let checked = Self::from_columns(names, columns.iter().map(filled).collect())?;
+        match columns.iter().position(|column| column.iter().all(|y| y.is_nan())) {
+            Some(empty) => Err(Error::Input(format!("`{}` has no readings", checked.names[empty]))),
+            None => Ok(Self { columns, ..checked }),
+        }
+    }
+
+    /// Only these columns.
+    pub(crate) fn only(&self, columns: &[usize]) -> Self {
+        Self {
+            names: columns.iter().map(|&column| self.names[column].clone()).collect(),
+            columns: columns.iter().map(|&column| self.columns[column].clone()).collect(),
+            written: columns.iter().map(|&column| self.written[column].clone()).collect(),
+            origin: self.origin.clone(),
+            notes: vec![],
+        }
     }
 
     /// What was left out of the file, for the user to see.
@@ -140,113 +204,18 @@ impl Rows {
             .origin
             .as_ref()
             .map(|(source, lines)| (source.clone(), rows.iter().map(|&row| lines[row]).collect()));
-        Self { names: self.names.clone(), columns, times: self.times.clone(), origin, notes: vec![] }
+        Self { names: self.names.clone(), columns, written: self.written.clone(), origin, notes: vec![] }
     }
 
     /// Moves the columns from `first` on into rows of their own.
     pub(crate) fn split_off(&mut self, first: usize) -> Self {
-        let (names, columns, times) =
-            (self.names.split_off(first), self.columns.split_off(first), self.times.split_off(first));
-        Self { names, columns, times, origin: self.origin.clone(), notes: vec![] }
+        let (names, columns, written) =
+            (self.names.split_off(first), self.columns.split_off(first), self.written.split_off(first));
+        Self { names, columns, written, origin: self.origin.clone(), notes: vec![] }
     }
 }
 
-/// Readings to fit a model to.
-#[derive(Clone, Debug)]
-pub struct Dataset {
-    pub(crate) inputs: Rows,
-    pub(crate) targets: Rows,
-    pub(crate) noise: Option<Rows>,
-}
-
-impl Dataset {
-    /// `noise`, if it is given, is one column with the standard deviation of each reading of the first target.
-    pub fn new(inputs: Rows, targets: Rows, noise: Option<Rows>) -> Result<Self> {
-        limits::INPUTS.check(inputs.names.len())?;
-        limits::OUTPUTS.check(targets.names.len())?;
-        let parts = || [&inputs, &targets].into_iter().chain(&noise);
-        let names: Vec<&String> = parts().flat_map(|part| &part.names).collect();
-        if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name))
-        {
-            return Err(Error::Input(format!(
-                "`{name}` names two of the chosen columns; each must be a different one"
-            )));
-        }
-        if parts().any(|part| part.len() != inputs.len())
-            || noise.as_ref().is_some_and(|noise| noise.names.len() != 1)
-        {
-            return Err(Error::Input(
-                "the inputs, the targets and one column of noise must have the same rows".into(),
-            ));
-        }
-        if let Some((noise, row)) = noise
-            .as_ref()
-            .and_then(|noise| Some((noise, noise.columns[0].iter().position(|&std| std < 0.0)?)))
-        {
-            let cause =
-                kriglet::Error::InvalidParameter { name: "noise", range: kriglet::Range::NonNegative };
-            return Err(noise.locate(Error::Row { row, cause }));
-        }
-        Ok(Self { inputs, targets, noise })
-    }
-
-    /// The inputs.
-    pub fn inputs(&self) -> &Rows {
-        &self.inputs
-    }
-
-    /// The targets.
-    pub fn targets(&self) -> &Rows {
-        &self.targets
-    }
-
-    /// The readings without rows that are copies of others, if there are any: they would pass for proof that
-    /// there is no noise. Equal rows stay where a coarse target makes it likely that real repeats coincide.
-    pub(crate) fn without_copies(&self) -> Option<Self> {
-        const UNLIKELY: f64 = 50.0;
-        let key = |rows: &Rows, row: usize| {
-            rows.columns.iter().map(|column| column[row].to_bits()).collect::<Vec<_>>()
-        };
-        let (mut firsts, mut repeats, mut kept, mut differing) =
-            (HashMap::new(), HashSet::new(), vec![], vec![]);
-        for row in 0..self.inputs.len() {
-            let first = *firsts.entry(key(&self.inputs, row)).or_insert(row);
-            if first == row {
-                kept.push(row);
-            } else if key(&self.targets, first) != key(&self.targets, row)
-                && repeats.insert((first, key(&self.targets, row)))
-            {
-                kept.push(row);
-                differing.push((first, row));
-            }
-        }
-        let copies = self.inputs.len() - kept.len();
-        if copies == 0 {
-            return None;
-        }
-        // Repeats that differ by k steps of the target coincide about once in k times.
-        let coincidences = |column: &Vec<f64>| {
-            let mut sorted = column.clone();
-            sorted.sort_by(f64::total_cmp);
-            let gaps = sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0);
-            let step = gaps.fold(f64::INFINITY, f64::min);
-            differing.iter().map(|&(a, b)| (step / (column[a] - column[b]).abs()).min(1.0)).sum::<f64>()
-        };
-        let expected = self.targets.columns.iter().map(coincidences).fold(f64::INFINITY, f64::min);
-        (copies as f64 > UNLIKELY * expected).then(|| self.select(&kept))
-    }
-
-    /// The same columns at these rows.
-    pub fn select(&self, rows: &[usize]) -> Self {
-        Self {
-            inputs: self.inputs.select(rows),
-            targets: self.targets.select(rows),
-            noise: self.noise.as_ref().map(|noise| noise.select(rows)),
-        }
-    }
-}
-
-/// Writes CSV. A name that a spreadsheet would run as a formula gets an apostrophe, which keeps it text.
+/// Writes CSV. A name or a label that a spreadsheet would run as a formula gets an apostrophe, which keeps it text.
 pub fn write_csv<R: IntoIterator<Item = String>>(
     out: impl Write,
     names: &[String],
@@ -257,12 +226,16 @@ pub fn write_csv<R: IntoIterator<Item = String>>(
         csv::ErrorKind::Io(error) => error,
         other => std::io::Error::other(format!("{other:?}")),
     };
+    let inert = |text: String| {
+        if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}") } else { text }
+    };
+    let is_number = |cell: &str| cell.bytes().all(|byte| byte.is_ascii_digit() || b"-.e".contains(&byte));
     if !names.is_empty() {
-        let inert = |name: &String| {
-            if name.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{name}") } else { name.clone() }
-        };
-        writer.write_record(names.iter().map(inert)).map_err(unwrap)?;
+        writer.write_record(names.iter().cloned().map(inert)).map_err(unwrap)?;
     }
-    rows.into_iter().try_for_each(|row| writer.write_record(row)).map_err(unwrap)?;
+    for row in rows {
+        let cells = row.into_iter().map(|cell| if is_number(&cell) { cell } else { inert(cell) });
+        writer.write_record(cells).map_err(unwrap)?;
+    }
     writer.flush()
 }

@@ -8,7 +8,13 @@ use crate::support::{
 };
 
 fn chosen(model: &Model) -> &str {
-    &model.summary().leaderboard.iter().find(|candidate| candidate.chosen).unwrap().description
+    let board = &model.summary().leaderboard;
+    &board
+        .iter()
+        .find(|candidate| candidate.stands_in)
+        .or(board.iter().find(|candidate| candidate.chosen))
+        .unwrap()
+        .description
 }
 
 fn search(data: &kriglet_host::table::Dataset) -> Model {

@@ -106,7 +106,13 @@ fn a_version_1_blob_opens_and_is_still_what_its_model_gives() {
             && (f64::from(mean) - host.mean).abs() < 1e-3
             && (f64::from(std) - host.std).abs() < 1e-6
     );
-    assert_eq!(export::blob(&model, sum_on(Chip::M4F), "SN-0042").unwrap().file.bytes[8..64], bytes[8..64]);
+    let written = export::blob(&model, sum_on(Chip::M4F), "SN-0042").unwrap().file.bytes;
+    assert_eq!((&written[8..16], &written[20..64]), (&bytes[8..16], &bytes[20..64]));
+    assert_eq!(
+        written[16..20],
+        [48, 209, 140, 239],
+        "a fingerprint's bytes are defined, so it never changes"
+    );
     assert_eq!(blob::checksum(b"123456789"), 0xCBF4_3926);
 }
 

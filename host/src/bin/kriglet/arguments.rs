@@ -117,6 +117,9 @@ pub struct Fit {
     /// Keep every row as it is, although some look like faults or share an error
     #[arg(long)]
     pub keep_all: bool,
+    /// Learn the targets on a logarithmic scale that turns linear within this size of zero, or with `inf` as they are
+    #[arg(long, value_name = "SIZE", value_delimiter = ',')]
+    pub knee: Vec<f64>,
     /// The number of starting points
     #[arg(long, value_name = "N")]
     pub starts: Option<usize>,
@@ -142,15 +145,8 @@ pub struct Fit {
     /// The most cycles for one prediction
     #[arg(long, value_name = "N", help_heading = "Budget")]
     pub cycles: Option<u64>,
-    /// What the budget is spent on [default: a table for one or two inputs, and otherwise a kernel sum]
-    #[arg(
-        long,
-        value_enum,
-        default_value_t,
-        hide_default_value = true,
-        requires = "budget",
-        help_heading = "Budget"
-    )]
+    /// What any budget is spent on; `sum` keeps one kernel, and not an average [default: a table for one or two inputs]
+    #[arg(long, value_enum, default_value_t, hide_default_value = true, help_heading = "Budget")]
     pub form: Form,
     /// The chip that the budget, and the cost that is printed, are for
     #[arg(long, value_enum, default_value_t, help_heading = "Budget")]
@@ -161,7 +157,7 @@ pub struct Fit {
 
     /// Keep this model's kernel and scaling, and condition them on the table
     #[arg(long, value_name = "GOLDEN.json", help_heading = "One unit")]
-    #[arg(conflicts_with_all = ["kernel", "noise", "mean", "fixed", "starts", "folds", "points", "flash", "cycles", "x", "y"])]
+    #[arg(conflicts_with_all = ["kernel", "noise", "mean", "fixed", "knee", "starts", "folds", "points", "flash", "cycles", "x", "y"])]
     pub like: Option<PathBuf>,
     /// Correct the golden model's curve, and do not replace it
     #[arg(long, requires = "like", help_heading = "One unit")]
@@ -178,6 +174,9 @@ pub struct Predict {
     pub model: PathBuf,
     /// A table with the model's input columns, or - for standard input
     pub queries: PathBuf,
+    /// With `sum`, answer as a kernel sum does: with the best single kernel, and not an average
+    #[arg(long, value_enum, default_value_t, hide_default_value = true)]
+    pub form: Form,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -39,7 +39,7 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
     let unit_error = errors.as_ref().map(|errors| errors.iter().copied().fold(0.0, f64::max));
     let rejected = match &errors {
         Some(errors) if !arguments.max_error.is_empty() => {
-            unit_fault(&model, errors, &arguments.max_error, table.row_count() - data.inputs().len())?
+            unit_fault(&model, errors, &arguments.max_error, table.row_count() - data.complete_rows())?
         }
         _ => None,
     };
@@ -50,14 +50,13 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
     let mut errors_stream = std::io::stderr();
     let out: &mut &mut dyn Write =
         &mut if output::is_standard(&arguments.output) { &mut errors_stream } else { out };
-    let target =
-        export::Options { chip: arguments.chip, mean_only: arguments.mean_only, ..Default::default() };
-    let export = || Export::new(&model, target);
+    let export = || Export::new(&model, target(&arguments));
     let printed = if arguments.json {
         let mut result = json!(model.summary());
         result["kernel"] = model.kernel().to_string().into();
         result["noise"] = model.noise().to_string().into();
         (result["inputs"], result["outputs"]) = (json!(model.inputs()), json!(model.outputs()));
+        result["average"] = json!(model.members());
         (result["points"], result["jitter"]) = (model.points().into(), model.jitter().into());
         result["on_chip"] = match export() {
             Ok(export) => {
@@ -83,6 +82,10 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
     rejected.map_or(printed, |fault| Err(Failure::BadUnit(format!("bad unit: {fault}"))))
 }
 
+fn target(&Fit { chip, mean_only, form, .. }: &Fit) -> export::Options {
+    export::Options { chip, mean_only, form, ..Default::default() }
+}
+
 /// Each output's largest leave-one-out error.
 fn largest_errors(model: &Model) -> Result<Vec<f64>> {
     let errors = model.leave_one_out()?;
@@ -100,7 +103,10 @@ fn unit_fault(model: &Model, errors: &[f64], limits: &[f64], missing: usize) -> 
     }
     let rows = model.summary().rows;
     if missing > 0 {
-        return Ok(Some(format!("{missing} of its {} readings are missing", rows + missing)));
+        return Ok(Some(format!(
+            "{missing} of its {} readings are missing",
+            model.readings().complete_rows() + missing
+        )));
     }
     if rows < 2 {
         return Ok(Some("it has one reading, and no other to check that against".into()));
@@ -120,7 +126,21 @@ fn options(arguments: &Fit) -> Result<Options> {
     let (kernel, noise, mean) =
         (parse(&arguments.kernel)?, parse(&arguments.noise)?, parse(&arguments.mean)?);
     let &Fit { fixed, starts, seed, folds, points, keep_all, .. } = arguments;
-    Ok(Options { kernel, noise, mean, fixed, starts, seed, folds, points, keep_all, ..Options::default() })
+    let (one_kernel, knees) = (arguments.rust || arguments.form == export::Form::Sum, arguments.knee.clone());
+    Ok(Options {
+        kernel,
+        noise,
+        mean,
+        fixed,
+        starts,
+        seed,
+        folds,
+        points,
+        keep_all,
+        one_kernel,
+        knees,
+        ..Options::default()
+    })
 }
 
 fn learn(arguments: &Fit, data: &Dataset, options: Options) -> Result<Model> {
@@ -137,7 +157,7 @@ fn learn(arguments: &Fit, data: &Dataset, options: Options) -> Result<Model> {
     };
     let options = Options { progress: Some(Arc::new(show)), ..options };
     match (arguments.flash, arguments.cycles) {
-        (None, None) => Model::fit(data, &options),
+        (None, None) => export::holdable(Model::fit(data, &options)?, &target(arguments)),
         (flash_bytes, cycles) => Budget {
             flash_bytes,
             cycles,
@@ -159,7 +179,17 @@ fn describe(model: &Model, unit_error: Option<f64>, out: &mut impl Write) -> Out
     let mut tables = Vec::new();
     if !summary.leaderboard.is_empty() {
         let rows = summary.leaderboard.iter().map(|candidate| {
-            let name = format!("{} {}", if candidate.chosen { '*' } else { ' ' }, candidate.description);
+            let name = format!(
+                "{} {}",
+                if candidate.chosen {
+                    '*'
+                } else if candidate.stands_in {
+                    '+'
+                } else {
+                    ' '
+                },
+                candidate.description
+            );
             [
                 &[name, format!("{:.1}", candidate.log_marginal_likelihood)][..],
                 &cells(&candidate.held_out),
@@ -216,11 +246,21 @@ fn describe(model: &Model, unit_error: Option<f64>, out: &mut impl Write) -> Out
     }
     let targets: Vec<&str> = model.outputs().iter().map(|output| output.name.as_str()).collect();
     writeln!(out, "predicts: {} from {}", targets.join(", "), model.input_names().join(", "))?;
+    if model.members().len() > 1 {
+        writeln!(
+            out,
+            "it averages {} models; a kernel sum holds the best single one, which is",
+            model.members().len()
+        )?;
+    }
     writeln!(out, "kernel: {}\nnoise: {}", model.kernel(), model.noise())?;
     for output in model.outputs() {
         let several =
             (model.outputs().len() > 1).then(|| format!(", scale {}, for {}", output.scale, output.name));
         writeln!(out, "mean: {}{}", output.mean, several.unwrap_or_default())?;
+        if let Some(knee) = output.knee {
+            writeln!(out, "knee: {knee}, of the logarithmic scale that `{}` is learned on", output.name)?;
+        }
     }
     let bound = if model.is_compressed() { "at least " } else { "" };
     writeln!(

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
+use kriglet_host::export::Form;
 use kriglet_host::expr::exact;
 use kriglet_host::gp::Kernel;
 use kriglet_host::table::{Dialect, Rows, Table, write_csv};
@@ -15,6 +16,7 @@ const GRID_POINTS: usize = 200;
 
 pub fn predict(arguments: Predict, dialect: Dialect, out: &mut impl Write) -> Outcome {
     let model = Model::load(&arguments.model)?;
+    let model = if arguments.form == Form::Sum { model.with_one_kernel() } else { model };
     let queries = model.queries(&Table::read(&arguments.queries, dialect)?)?;
     output::note(queries.notes());
     let names =

@@ -7,11 +7,11 @@ use kriglet::blob::{
 use kriglet::form::table::write_array;
 use kriglet::number::Float;
 
+use super::fingerprint;
 use crate::export::agreement::{Probes, TOLERANCE};
 use crate::export::form::sum::{self, Arrays, Sum, with_float};
 use crate::export::form::table::Table;
 use crate::export::form::{ChipForm, Replayed};
-use crate::export::format::Format;
 use crate::export::{Calibration, Export, File, Remedy};
 use crate::expr::Expr;
 use crate::gp::Prior;
@@ -31,49 +31,6 @@ pub fn most_bytes(golden: &Export) -> usize {
     };
     let of_table = |table: &Table| 2 * table.constant_bytes() + (1024 << table.columns.len());
     HEADER_BYTES + golden.chosen.sum().map_or(0, of_sum).max(golden.chosen.table().map_or(0, of_table))
-}
-
-/// The checksum of some bytes, some numbers and then the golden model's readings. It is made of values from the model
-/// file, so that a station with another processor gets the same.
-fn fingerprint(golden: &Model, mut bytes: Vec<u8>, numbers: impl Iterator<Item = f64>) -> u32 {
-    let readings = golden.readings();
-    let columns = readings.inputs.columns().iter().chain(readings.targets.columns()).flatten().copied();
-    let scales = golden.outputs().iter().map(|output| output.scale);
-    bytes.extend(scales.chain(numbers).chain(columns).flat_map(f64::to_le_bytes));
-    blob::checksum(&bytes)
-}
-
-/// Identifies all that a kernel sum takes from the firmware: the kernel, the noise, the scales, the origins, the
-/// number types and the golden model itself.
-pub fn sum_fingerprint(golden: &Model, sum: &Sum) -> u32 {
-    let text = format!(
-        "{:#} {:#} {} {}",
-        golden.kernel(),
-        golden.noise(),
-        sum.format.precision.inner(),
-        sum.prior.width
-    );
-    let trend = sum.remedy.trend_left.map(|share| (4.0 * share.log2()).round());
-    fingerprint(golden, text.into_bytes(), sum.prior.frame.used.iter().map(|used| used.1).chain(trend))
-}
-
-/// Likewise for a table, which takes its reach, its origins and its arithmetic from the firmware.
-pub fn table_fingerprint(golden: &Model, format: &Format) -> u32 {
-    let mut numbers: Vec<f64> = golden.inputs().iter().flat_map(|input| [input.low, input.high]).collect();
-    [golden.kernel(), golden.noise()]
-        .into_iter()
-        .for_each(|expr| _ = expr.map(&mut |&value| numbers.push(value)));
-    let types = vec![format.arithmetic() as u8, format.precision as u8];
-    fingerprint(golden, types, numbers.into_iter().chain(format.origins.iter().copied()))
-}
-
-/// Identifies what saved state takes from the firmware. A window's readings need only the same columns and origins,
-/// so they outlive a new fit. What has been adapted needs the very same model.
-pub fn state_fingerprint(model: &Model, sum: &Sum) -> u32 {
-    let outputs: Vec<&String> = model.outputs().iter().map(|output| &output.name).collect();
-    let (frame, adapted) =
-        (&sum.prior.frame, sum.adapted.as_ref().map(|adapted| (sum_fingerprint(model, sum), adapted.jitter)));
-    blob::checksum(format!("{:?}", (&frame.columns, &frame.used, outputs, adapted)).as_bytes())
 }
 
 /// What follows the header, with what the header says of it.
@@ -141,7 +98,7 @@ fn table_body(unit: &Model, golden: &Export, table: &Table) -> Result<Body> {
     )?;
     let mut bytes = Vec::new();
     own.form.arrays.bytes().into_iter().for_each(|array| write_array(array, |part| bytes.extend(part)));
-    let fingerprint = table_fingerprint(golden.model(), &table.format);
+    let fingerprint = fingerprint::of_table(golden.model(), &table.format);
     Ok(Body {
         version: Version::Table,
         fingerprint,
@@ -171,18 +128,17 @@ fn sum_body(unit: &Model, golden: &Model, beneath: &Sum) -> Result<Body> {
         .trend_left
         .map_or_else(|| Ok(own.clone()), |share| sum::take_trend_out(&own, share))?;
 
-    let (probes, golden_answers) = (Probes::new(unit)?, beneath.replay()?);
+    let (probes, golden_answers) = (Probes::new(unit, &unit.posterior)?, beneath.warped_replay()?);
     let error_of = |sum: &Sum| {
-        let own = sum.replay().ok()?;
+        let own = sum.warped_replay().ok()?;
         let whole: &Replayed = &|row| {
             let mut answers = own(row)?;
             for (answer, golden) in
                 answers.iter_mut().zip(if unit.is_on_top() { golden_answers(row)? } else { vec![] })
             {
-                // The interface rounds the sum as the chip does.
                 answer.mean += golden.mean;
             }
-            Ok(answers)
+            sum.unwarped(answers)
         };
         probes.worst(whole, &sum.format, TOLERANCE)
     };
@@ -193,7 +149,8 @@ fn sum_body(unit: &Model, golden: &Model, beneath: &Sum) -> Result<Body> {
             "the golden firmware's number formats ({float}) cannot hold this unit: it would not agree with the host"
         )));
     };
-    let (bytes, fingerprint) = (with_float!(sum, T => numbers::<T>(&sum))?, sum_fingerprint(golden, beneath));
+    let (bytes, fingerprint) =
+        (with_float!(sum, T => numbers::<T>(&sum))?, fingerprint::of_sum(golden, beneath)[0]);
     Ok(Body {
         version: Version::Sum,
         fingerprint,

@@ -3,6 +3,7 @@
 use super::GENERATED;
 use crate::export::{Export, Footprint};
 use crate::expr::exact;
+use crate::model::{Input, Model};
 
 /// Text that cannot end a comment, continue it onto the next line, or reorder it, in Rust or in C.
 pub fn inert(text: &str) -> String {
@@ -30,6 +31,19 @@ pub fn identifiers<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
     taken
 }
 
+/// A constant's name for each label of each category, with the value that stands for that label.
+pub fn labels(model: &Model) -> Vec<(String, usize)> {
+    let inputs = model.inputs().iter().zip(identifiers(model.inputs().iter().map(|input| &input.name)));
+    let of_input = |(input, name): (&Input, String)| {
+        identifiers(input.labels.iter())
+            .into_iter()
+            .map(move |label| format!("LABEL_{name}_{label}"))
+            .zip(0..)
+    };
+    let (names, values): (Vec<String>, Vec<usize>) = inputs.flat_map(of_input).unzip();
+    identifiers(names.iter()).into_iter().zip(values).collect()
+}
+
 /// What the top of a generated file tells its reader.
 pub fn preface(export: &Export, footprint: Option<&Footprint>) -> Vec<String> {
     let (model, mut lines) =
@@ -38,6 +52,14 @@ pub fn preface(export: &Export, footprint: Option<&Footprint>) -> Vec<String> {
     for (index, (input, origin)) in model.inputs().iter().zip(export.origins()).enumerate() {
         let usage = match () {
             () if input.ignored => "ignored".into(),
+            () if !input.labels.is_empty() => {
+                let labels = input
+                    .labels
+                    .iter()
+                    .enumerate()
+                    .map(|(value, label)| format!("{value} for \"{}\"", inert(label)));
+                labels.collect::<Vec<_>>().join(", ")
+            }
             () if *origin != 0.0 => format!(
                 "trained from {} to {}; pass it less {}",
                 exact(input.low),

@@ -2,6 +2,7 @@
 
 pub mod blob;
 pub mod c_library;
+mod fingerprint;
 mod interface;
 pub mod rust;
 mod sum;

@@ -2,9 +2,9 @@
 
 use kriglet::number::Ranked;
 
-use super::interface::{identifiers, preface};
+use super::interface::{identifiers, labels, preface};
 use super::template::render;
-use super::{blob, sum, table};
+use super::{fingerprint, sum, table};
 use crate::catalogue::literal;
 use crate::export::agreement::Probe;
 use crate::export::{Export, Footprint, Precision};
@@ -28,7 +28,7 @@ pub use generated::*;
 #[allow(dead_code, unused_imports, clippy::all, clippy::pedantic)]
 mod generated {{
     use kriglet::deployed::{{self, Column, Deployed, Outputs as _}};
-    use kriglet::form::{{Calibrated, table}};
+    use kriglet::form::{{Calibrated, TargetWarp, table}};
     use kriglet::{{Output, Posterior, Prediction, Prior, Result, blob, evidence::Weights, parts::Formats}};
     use kriglet::{{field, kernel, mean, warp}};
 
@@ -95,6 +95,9 @@ fn interface(export: &Export) -> String {
             )
         })
         .collect();
+    let label = |(name, value): (String, usize)| {
+        format!("/// Pass this for its label.\npub const {name}: {io} = {value}.0;\n")
+    };
     let check = |probe: &Probe| {
         let x = list(probe.row.iter().enumerate().map(|(column, &x)| passed(column, x)));
         let pair = |pair: [f64; 2]| list(pair.map(|bound| number(io, bound)));
@@ -108,17 +111,19 @@ fn interface(export: &Export) -> String {
         ("ranges", ranges),
         ("ranks", ranks(export)),
         ("origins", origins),
+        ("labels", labels(model).into_iter().map(label).collect()),
         ("has_deviations", (!export.options.mean_only).to_string()),
         ("check_count", export.checks.len().to_string()),
         ("checks", lines(export.checks.iter().map(check))),
     ];
     let word = |word: u32| format!("{word:#010x}");
-    values
-        .extend(export.chosen.sum().map(|sum| ("sum_fingerprint", word(blob::sum_fingerprint(model, sum)))));
+    values.extend(
+        export.chosen.sum().map(|sum| ("sum_fingerprints", list(fingerprint::of_sum(model, sum).map(word)))),
+    );
     if let Some(table) = export.chosen.table() {
         values.extend([
             ("shape", table::shape(table).into()),
-            ("table_fingerprint", word(blob::table_fingerprint(model, &table.format))),
+            ("table_fingerprint", word(fingerprint::of_table(model, &table.format))),
             ("checksum", word(kriglet::blob::checksum(&table.arrays.bytes().concat()))),
         ]);
     }

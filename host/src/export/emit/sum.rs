@@ -2,7 +2,7 @@
 
 use kriglet::number::Float;
 
-use super::blob;
+use super::fingerprint;
 use super::rust::{columns, lines};
 use super::template::render;
 use crate::catalogue::{Code, Style, literal};
@@ -74,6 +74,13 @@ fn trained<T: Float>(export: &Export, sum: &Sum) -> String {
         ("noise", code.noise.render::<T>(Style::Constant)),
         ("means", lines(code.means.iter().zip(&sum.spec.outputs).map(output))),
         ("columns", columns(sum.format.precision.inner(), sum.centres())),
+        (
+            "warps",
+            lines(
+                (0..sum.prior.outputs)
+                    .map(|output| format!("TargetWarp::{:?}", sum.prior.frame.warp::<T>(output))),
+            ),
+        ),
         ("stored", stored.into()),
         ("points", sum.points().to_string()),
         ("pairs", kriglet::factor::pairs(sum.points()).to_string()),
@@ -86,8 +93,9 @@ fn trained<T: Float>(export: &Export, sum: &Sum) -> String {
 
 /// The state that keeps learning, and what it starts from.
 fn state<T: Float>(export: &Export, sum: &Sum, learning: Learning) -> String {
+    let [written, released] = fingerprint::of_state(export.model(), sum);
     let mut values = vec![
-        ("state_fingerprint", format!("{:#010x}", blob::state_fingerprint(export.model(), sum))),
+        ("state_fingerprints", format!("[{written:#010x}, {released:#010x}]")),
         ("state_pairs", kriglet::factor::pairs(export.state_points()).to_string()),
     ];
     match (learning, &sum.adapted) {
@@ -97,7 +105,10 @@ fn state<T: Float>(export: &Export, sum: &Sum, learning: Learning) -> String {
                 Batch::new(&readings, &sum.prior.frame).expect("they are the model's own");
             let reading = |row: usize| {
                 let x: Vec<f64> = readings.inputs().columns().iter().map(|column| column[row]).collect();
-                let y: Vec<T> = y.row(row).iter().map(|&y| T::of(sum.format.precision.carried(y))).collect();
+                let warped = |(output, y): (usize, &Vec<f64>)| {
+                    sum.prior.frame.warp(output).warp(T::of(sum.format.precision.carried(y[row])))
+                };
+                let y: Vec<T> = readings.targets().columns().iter().enumerate().map(warped).collect();
                 format!("{:?}", (sum.input::<T>(&x).0, y, noise.as_ref().map(|noise| T::of(noise[row]))))
             };
             let shift: Vec<String> =

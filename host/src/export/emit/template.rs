@@ -5,6 +5,7 @@ use kriglet::factor::pairs;
 use kriglet::parts::sample_row;
 
 use super::blob;
+use super::interface::labels;
 use crate::export::{Export, Learning};
 
 /// A template for this export. A line that starts with tags is kept only where each `@mode@` is on and each `@no-mode@`
@@ -15,6 +16,7 @@ pub fn render(export: &Export, template: &str, values: &[(&str, String)]) -> Str
         ("full", !options.mean_only),
         ("table", export.chosen.table().is_some()),
         ("sum", sum.is_some()),
+        ("warped", model.posterior.prior.frame.is_warped()),
         ("window", matches!(options.learning, Some(Learning::Window { .. }))),
         ("adapt", matches!(options.learning, Some(Learning::Adapt { .. }))),
     ];
@@ -31,7 +33,11 @@ pub fn render(export: &Export, template: &str, values: &[(&str, String)]) -> Str
         Some(line)
     });
     let outputs = model.outputs().len();
+    let (prefix, suffix) =
+        (options.name.to_uppercase(), if export.precision().interface() == "f32" { "f" } else { "" });
+    let define = |(name, value): (String, usize)| format!("#define {prefix}_{name} ({value}.0{suffix})\n");
     let mut shared = vec![
+        ("defined_labels", labels(model).into_iter().map(define).collect()),
         ("name", options.name.clone()),
         ("NAME", options.name.to_uppercase()),
         ("io", export.precision().interface().into()),

@@ -7,6 +7,8 @@ mod neighbours;
 
 use std::collections::HashMap;
 
+use kriglet::form::TargetWarp;
+
 use super::Model;
 use crate::Result;
 use crate::catalogue::Axis;
@@ -22,26 +24,64 @@ const FITTED_ROWS: usize = 400;
 /// Chance puts a reading this many standard deviations out once in two billion.
 const FAR: f64 = 6.2;
 
-/// The rows that are wild in any output, in order. There are none if that would be more than about a tenth of them.
-pub fn wild_rows(data: &Dataset, seed: u64) -> Result<Vec<usize>> {
-    let (rows, mut wild) = (data.inputs.len(), Vec::new());
-    for (name, y) in data.targets.names().iter().zip(data.targets.columns()).filter(|_| rows >= FEWEST_ROWS) {
-        let alone = Dataset { targets: Rows::from_columns(&[name], vec![y.clone()])?, ..data.clone() };
-        wild.extend(Screen::new(&alone, seed).wild()?);
+/// One output's reading in one row.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cell {
+    pub row: usize,
+    pub output: usize,
+}
+
+/// The readings that are wild, in order. An output has none if that would be more than about a tenth of its own.
+pub fn wild_cells(data: &Dataset, seed: u64) -> Result<Vec<Cell>> {
+    let mut wild = Vec::new();
+    for output in 0..data.targets.names().len() {
+        let (rows, alone) = (data.rows_with(output..output + 1), data.of_output(output));
+        if rows.len() < FEWEST_ROWS {
+            continue;
+        }
+        let mut own = Vec::new();
+        for scale in [Some(&alone), logarithmic(&alone)?.as_ref()].into_iter().flatten() {
+            own.extend(
+                Some(Screen::new(scale, seed).wild()?)
+                    .filter(|own| own.len() <= rows.len().div_ceil(9))
+                    .into_iter()
+                    .flatten(),
+            );
+        }
+        wild.extend(own.into_iter().map(|row| Cell { row: rows[row], output }));
     }
     wild.sort_unstable();
     wild.dedup();
-    Ok(if wild.len() <= rows.div_ceil(9) { wild } else { vec![] })
+    Ok(wild)
 }
 
-/// Those of the `rows` that a model which has not seen them puts far out.
-pub fn still_far(model: &Model, data: &Dataset, rows: &[usize]) -> Result<Vec<usize>> {
+/// The readings on a logarithmic scale, if they span decades. A fault among the small ones shows only there.
+fn logarithmic(data: &Dataset) -> Result<Option<Dataset>> {
+    const RATIO: f64 = 20.0;
+    let y = &data.targets.columns()[0];
+    let mut sizes = y.clone();
+    sizes.sort_by(f64::total_cmp);
+    let [low, high] = [sizes[sizes.len() / 9], sizes[sizes.len() - 1 - sizes.len() / 9]];
+    let (least, most) = (low.abs().min(high.abs()), low.abs().max(high.abs()));
+    if data.noise.is_some() || low * high <= 0.0 || most < RATIO * least {
+        return Ok(None);
+    }
+    let warped = y.iter().map(|&y| TargetWarp::Log { knee: least }.warp(y)).collect();
+    Ok(Some(Dataset { targets: Rows::from_columns(data.targets.names(), vec![warped])?, ..data.clone() }))
+}
+
+/// Those of the `cells` that a model which has not seen them puts far out.
+pub fn still_far(model: &Model, data: &Dataset, cells: &[Cell]) -> Result<Vec<Cell>> {
+    let rows: Vec<usize> = cells.iter().map(|cell| cell.row).collect();
+    let (x, frame) = (model.framed(&data.inputs.select(&rows))?, &model.posterior.prior.frame);
     let mut far = Vec::new();
-    for (&row, answer) in
-        rows.iter().zip(if rows.is_empty() { vec![] } else { model.predict(&data.inputs.select(rows))? })
+    for (&cell, answers) in
+        cells.iter().zip(model.warped_answers(x.as_ref(), |posterior, x| posterior.predict(x, None)))
     {
-        let mut outputs = answer.outputs.iter().zip(data.targets.columns());
-        far.extend(outputs.any(|(answer, y)| (y[row] - answer.mean).abs() > FAR * answer.std).then_some(row));
+        let (answer, y) = (answers?[cell.output], data.targets.columns()[cell.output][cell.row]);
+        far.extend(
+            ((frame.warp(cell.output).warp(y) - answer.mean).abs() > FAR * answer.std).then_some(cell),
+        );
     }
     Ok(far)
 }

@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
+use faer::linalg::solvers::Solve;
+use faer::{Col, Mat};
 use kriglet::vector::squared_distance;
 
-use super::Screen;
+use super::{FAR, Screen};
 use crate::spread::median;
 
 /// The most distances that are worked out, to find neighbours.
@@ -18,8 +20,11 @@ const USUAL_STEPS: f64 = 3.0;
 struct Far {
     row: usize,
     error: f64,
+    std: f64,
     /// The nearest rows, two for each input.
     beside: Vec<usize>,
+    /// The trend of the readings around it, which makes no step unusual.
+    slope: Vec<f64>,
     /// The largest step from one of those that is nothing unusual.
     reach: f64,
 }
@@ -36,23 +41,51 @@ impl Screen<'_> {
         }
         let describe = |&row: &usize| {
             let around = self.nearest(row, AROUND, |other| rows.binary_search(&other).is_err());
-            let error = errors[row].0;
+            let ((error, std), slope) = (errors[row], self.slope(&around));
             // At a step's edge the model misses by far more than the reading differs from those on its own side.
-            let reach = (USUAL_STEPS * self.usual_step(row, &around)).max(error.abs() / 4.0);
-            Far { row, error, beside: self.nearest(row, 2 * self.places[0].len(), |_| true), reach }
+            let reach = (USUAL_STEPS * self.usual_step(row, &around, &slope)).max(error.abs() / 4.0);
+            Far {
+                row,
+                error,
+                std,
+                slope,
+                beside: self.nearest(row, 2 * self.places[0].len(), |_| true),
+                reach,
+            }
         };
         let far: Vec<Far> = rows.iter().map(describe).collect();
         let (arrivals, in_feature) = (self.arrivals(&far), self.in_feature(&far));
         (0..far.len()).filter(|&at| arrivals[at].is_none() && !in_feature[at]).map(|at| rows[at]).collect()
     }
 
+    /// The slopes of the plane through these rows, or zeros if they are too few for so many inputs.
+    fn slope(&self, rows: &[usize]) -> Vec<f64> {
+        let inputs = self.places[0].len();
+        if rows.len() < 4 * inputs {
+            return vec![0.0; inputs];
+        }
+        let centre =
+            |input: usize| rows.iter().map(|&row| self.places[row][input]).sum::<f64>() / rows.len() as f64;
+        let x = Mat::from_fn(rows.len(), inputs, |at, input| self.places[rows[at]][input] - centre(input));
+        let y = Col::from_fn(rows.len(), |at| self.y[rows[at]] - self.y[rows[0]]);
+        // The ridge leaves no slope along an input on which these rows do not differ.
+        let ridge = Mat::<f64>::identity(inputs, inputs) * (1e-9 * x.squared_norm_l2() + 1e-20);
+        (x.transpose() * &x + ridge).partial_piv_lu().solve(x.transpose() * y).iter().copied().collect()
+    }
+
+    /// What the reading changes by from one row to another, beyond a trend.
+    fn step(&self, from: usize, to: usize, slope: &[f64]) -> f64 {
+        let moves = self.places[to].iter().zip(&self.places[from]).map(|(to, from)| to - from);
+        self.y[to] - self.y[from] - moves.zip(slope).map(|(along, slope)| along * slope).sum::<f64>()
+    }
+
     /// How much the readings `around` a row, nearest first, change from one to the next.
-    fn usual_step(&self, row: usize, around: &[usize]) -> f64 {
+    fn usual_step(&self, row: usize, around: &[usize], slope: &[f64]) -> f64 {
         let step_of = |&one: &usize| {
             let others = around.iter().copied().filter(|&other| other != one);
             others
                 .min_by(|&a, &b| self.apart(one, a).total_cmp(&self.apart(one, b)))
-                .map_or(f64::NAN, |other| (self.y[one] - self.y[other]).abs())
+                .map_or(f64::NAN, |other| self.step(other, one, slope).abs())
         };
         let steps: Vec<f64> = around.iter().map(step_of).collect();
         let is_past_the_end = self.places[row].iter().enumerate().any(|(input, &at)| {
@@ -74,7 +107,7 @@ impl Screen<'_> {
             far[at].beside.iter().find_map(|&other| {
                 let before = position(far, other)
                     .map_or(Some(0.0), |at| arrivals[at].filter(|_| !self.is_code[other]))?;
-                let step = self.y[far[at].row] - self.y[other];
+                let step = self.step(other, far[at].row, &far[at].slope);
                 let carries_on = (0.0..=USUAL_STEPS).contains(&(step / before));
                 (step.abs() <= far[at].reach || carries_on).then_some((at, step))
             })
@@ -88,17 +121,28 @@ impl Screen<'_> {
         arrivals
     }
 
-    /// Far rows that lie side by side are a real feature if, for the most part, each lies between its neighbours.
+    /// Far rows that lie side by side are a real feature if, for the most part, each lies between its neighbours, and
+    /// if they do not zigzag.
     fn in_feature(&self, far: &[Far]) -> Vec<bool> {
         let groups = groups(far);
-        let mut bends: HashMap<usize, Vec<f64>> = HashMap::new();
-        for (Far { row, error, beside, .. }, &group) in far.iter().zip(&groups) {
-            let between = beside.iter().map(|&other| self.y[other]).sum::<f64>() / beside.len() as f64;
-            let bend = if self.is_code[*row] { 1.0 } else { ((self.y[*row] - between) / error).abs() };
-            bends.entry(group).or_default().push(bend);
+        let mut shapes: HashMap<usize, (Vec<f64>, usize)> = HashMap::new();
+        for (Far { row, error, std, beside, slope, .. }, &group) in far.iter().zip(&groups) {
+            let steps = || beside.iter().map(|&other| self.step(other, *row, slope));
+            let bend = if self.is_code[*row] {
+                1.0
+            } else {
+                (steps().sum::<f64>() / beside.len() as f64 / error).abs()
+            };
+            let is_turn = [1.0, -1.0].iter().any(|side| steps().all(|step| side * step > 0.5 * FAR * std));
+            let (bends, turns) = shapes.entry(group).or_default();
+            bends.push(bend);
+            *turns += usize::from(is_turn);
         }
+        let is_smooth = |(bends, turns): &(Vec<f64>, usize)| {
+            bends.len() >= 4 && median(bends) < 0.25 && *turns <= 1 + bends.len() / 8
+        };
         let is_feature: HashMap<usize, bool> =
-            bends.iter().map(|(&group, bends)| (group, bends.len() >= 4 && median(bends) < 0.25)).collect();
+            shapes.iter().map(|(&group, shape)| (group, is_smooth(shape))).collect();
         groups.iter().map(|group| is_feature[group]).collect()
     }
 

@@ -65,7 +65,7 @@ impl Learning {
             Self::Window { size: 0, .. } => refuse("a window must hold at least one reading"),
             Self::Window { size, .. } => {
                 limits::WINDOW.check(size)?;
-                let readings = model.readings();
+                let readings = model.readings().complete()?;
                 let rows = readings.inputs().len();
                 model.on(&readings.select(&(rows.saturating_sub(size)..rows).collect::<Vec<_>>())).map(Some)
             }
@@ -75,7 +75,9 @@ impl Learning {
             Self::Adapt { .. } if !model.is_compressed() => refuse(
                 "only a model on inducing points can adapt: fit it with --points M, or export this one with --window N",
             ),
-            Self::Adapt { .. } => limits::ADAPTED_POINTS.check(model.points()).map(|()| None),
+            Self::Adapt { .. } => {
+                limits::ADAPTED_POINTS.check(model.points()).and(model.readings().complete()).map(|_| None)
+            }
         }
     }
 
@@ -87,7 +89,7 @@ impl Learning {
         probes: &Probes,
     ) -> Option<Checked<Sum>> {
         let sum = checked.form;
-        let batch = Batch::new(&model.readings(), &sum.prior.frame).ok()?;
+        let batch = Batch::new(&model.readings().complete().ok()?, &sum.prior.frame).ok()?;
         let (error, adapted) = match self {
             Self::Window { size, drop } => {
                 (with_float!(sum, T => window::<T>(&sum, &batch, probes, size, drop))?, None)
@@ -169,7 +171,10 @@ impl Sum {
         (0..batch.len()).try_for_each(|index| {
             let used = self.prior.frame.used.iter().zip(batch.x.row(index).iter());
             used.for_each(|(&(column, origin), x)| row[column] = x + origin);
-            let y = T::of(self.format.precision.carried(batch.y[(index, output)]));
+            let (frame, warped) = (&self.prior.frame, batch.y[(index, output)]);
+            let y = frame
+                .warp(output)
+                .warp(T::of(self.format.precision.carried(frame.warp(output).unwarp(warped))));
             observe(&self.input(&row), &[y], batch.noise.as_ref().map(|noise| T::of(noise[index]))).ok()
         })
     }
@@ -180,7 +185,9 @@ impl Sum {
         (probes, host, output): (&Probes, &Posterior, usize),
         predict: impl Fn(&crate::catalogue::List<T>) -> kriglet::Result<kriglet::Prediction<T>> + Sync,
     ) -> Option<f64> {
-        let chip = |row: &[f64]| Ok(vec![widened(predict(&self.input(row))?)]);
+        let chip = |row: &[f64]| {
+            Ok(vec![widened(self.prior.frame.warp(output).prediction(predict(&self.input(row))?)?)])
+        };
         probes.again(REHEARSED, host, output).ok()?.worst(&chip, &self.format, WITH_ROOM)
     }
 }

@@ -8,7 +8,7 @@ mod remedy;
 use kriglet::blob::SumSizes;
 use kriglet::evidence::Weights;
 use kriglet::factor::{self, Entry};
-use kriglet::number::Float;
+use kriglet::number::{Float, Number};
 use kriglet::parts::{Formats, GROUPS};
 use kriglet::{Output, Posterior, Prediction};
 
@@ -90,11 +90,28 @@ impl ChipForm for Sum {
     }
 
     fn replay(&self) -> Result<Box<Replayed<'_>>> {
-        with_float!(self, T => self.replay_in::<T>())
+        let warped = self.warped_replay()?;
+        Ok(Box::new(move |row| self.unwarped(warped(row)?)))
     }
 }
 
 impl Sum {
+    /// The chip's answers on the scales that the targets are learned on.
+    pub fn warped_replay(&self) -> Result<Box<Replayed<'_>>> {
+        with_float!(self, T => self.replay_in::<T>())
+    }
+
+    /// What the chip then makes of those.
+    pub fn unwarped(&self, answers: Vec<Prediction<f64>>) -> kriglet::Result<Vec<Prediction<f64>>> {
+        let unwarped = |(output, Prediction { mean, std, latent_std })| {
+            with_float!(self, T => {
+                let [mean, std, latent_std] = [mean, std, latent_std].map(<T as Number>::of);
+                self.prior.frame.warp::<T>(output).prediction(Prediction { mean, std, latent_std }).map(widened)
+            })
+        };
+        answers.into_iter().enumerate().map(unwarped).collect()
+    }
+
     pub fn points(&self) -> usize {
         self.basis.x.nrows()
     }

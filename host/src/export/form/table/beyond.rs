@@ -2,12 +2,16 @@
 //!
 //! No posterior is wider than its prior, so the bound is the prior's standard deviation, with the distance between the
 //! prior's mean and the one that the table holds on to. It is a power of the input's size.
+//! The error bars of an average, or of a warped target, depend on the mean too, so the bound also covers those themselves.
 
+use kriglet::Prediction;
 use kriglet::number::Ranked;
 
 use super::lattice::Lattice;
 use super::source::{Source, thinned};
 use super::spline::{crossed, indices};
+use crate::export::agreement::Reference;
+use crate::gp::{Answers, Posterior};
 
 /// Allows for the places that are not looked at.
 const MARGIN: f64 = 1.2;
@@ -62,15 +66,22 @@ fn needed(source: &Source, lattice: &Lattice, held: &[[f64; 2]], octaves: i32) -
     let is_out = |place: &Vec<f64>| {
         place.iter().zip(&source.reach).any(|(&x, reach)| x <= reach.ends[0] || reach.ends[1] <= x)
     };
-    let prior = source.prior_at(&crossed(&axes).filter(is_out).collect::<Vec<_>>());
+    let x = source.framed(&crossed(&axes).filter(is_out).collect::<Vec<_>>());
+    let (model, frame) = (source.model, source.model.frame());
+    let mut guesses = frame.unwarped(model.warped_answers(x.as_ref(), Posterior::before_readings));
+    if frame.is_warped() || !model.members().is_empty() {
+        guesses.extend(model.reference_at(x.as_ref()));
+    }
     let of_output = |(output, held): (usize, &[f64; 2])| {
-        let at = |row: usize| {
-            let std = prior.scale(output)[row] * prior.variance()[row].abs().sqrt().hypot(prior.noise()[row]);
-            let apart = held.iter().map(|held| (held - prior.mean(output)[row]).abs()).fold(0.0, f64::max);
-            let bound = MARGIN * std.hypot(source.coarsening.error(output, std)).hypot(apart / 2.0);
-            if bound.is_nan() { f64::MAX } else { bound.clamp(f64::MIN_POSITIVE, f64::MAX) }
+        let at = |guess: &Answers| {
+            let Ok(Prediction { mean, std, .. }) = guess.as_ref().map(|guess| guess[output]) else {
+                return f64::MAX;
+            };
+            let apart = held.iter().map(|held| (held - mean).abs()).fold(0.0, f64::max);
+            (MARGIN * std.hypot(source.coarsening.error(output, std)).hypot(apart / 2.0))
+                .clamp(f64::MIN_POSITIVE, f64::MAX)
         };
-        (0..prior.len()).map(at).fold(0.0, f64::max).log2()
+        guesses.iter().map(at).fold(0.0, f64::max).log2()
     };
     Some(held.iter().enumerate().map(of_output).collect())
 }

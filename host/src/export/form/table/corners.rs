@@ -12,7 +12,13 @@ const VIEWS: usize = 12;
 fn branch_points(source: &Source, input: usize) -> Vec<f64> {
     let branches = |x: f64| {
         let framed = source.framed(&[source.moved(input, x)]);
-        source.model.posterior.prior.branches(&framed.row(0).iter().copied().collect::<Vec<_>>())
+        let x: Vec<f64> = framed.row(0).iter().copied().collect();
+        source
+            .model
+            .posteriors()
+            .iter()
+            .flat_map(|posterior| posterior.prior.branches(&x))
+            .collect::<Vec<_>>()
     };
     let [low, high] = source.reach[input].ends;
     let (scan, mut found) =

@@ -4,7 +4,7 @@ use faer::Mat;
 use kriglet::form::table::Reach;
 use kriglet::{Prediction, Range};
 
-use crate::export::agreement::Bounds;
+use crate::export::agreement::{Bounds, Reference};
 use crate::export::format::Format;
 use crate::fit::Coarsening;
 use crate::gp::Points;
@@ -79,7 +79,7 @@ impl<'a> Source<'a> {
     }
 
     pub fn answers(&self, places: &[Vec<f64>]) -> Result<Vec<Vec<Prediction<f64>>>> {
-        let answers = self.model.posterior.reference_at(self.framed(places).as_ref());
+        let answers = self.model.reference_at(self.framed(places).as_ref());
         let refusal = |cause| {
             Error::Export(format!("the model has no answer at some inputs near the readings: {cause}"))
         };
