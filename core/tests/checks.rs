@@ -187,6 +187,57 @@ checks! {
         assert_eq!(restored.predict(&[3.9]), gp.predict(&[3.9]));
     }
 
+    fn saved_readings_that_a_new_prior_refuses_leave_its_own_in_place() {
+        let (rbf, mut storage, mut image) = (kernel::Rbf::new([1.0]).unwrap(), Nine::new(), [0; 160]);
+        let mut gp = Gp::new(rbf, 0.05, &mut storage).unwrap();
+        gp.observe_all((1..6).map(wave).chain([([-1.0], 0.0)])).unwrap();
+        gp.save(7, 0).read(0, &mut image);
+        fn refusal(kernel: impl Kernel<Input = [f32; 1]>, image: &[u8]) -> Result<u64> {
+            let mut storage = Nine::new();
+            let mut gp = Gp::new(kernel, 0.05, &mut storage).unwrap();
+            gp.observe(&[20.0], 1.0).unwrap();
+            let before = gp.predict(&[19.5]);
+            let outcome = gp.restore(7, from(image));
+            assert!(gp.len() == 1 && gp.predict(&[19.5]) == before);
+            outcome
+        }
+        let logarithmic = kernel::Warped::new(rbf, [warp::BoxCox::new(0.0).unwrap()]).unwrap();
+        assert_eq!(refusal(logarithmic, &image), Err(Error::OutsideDomain { of: "box_cox", domain: Range::Positive }));
+        let larger = kernel::Scaled::new(rbf, field::Steps::new([10.0], [100.0, 1.0], 0).unwrap()).unwrap();
+        assert_eq!(refusal(larger, &image), Err(Error::Imprecise { point: 0 }));
+    }
+
+    fn a_clock_with_no_digits_left_for_its_phase_is_refused() {
+        let mut storage = Nine::new();
+        let mut gp = Gp::new(kernel::Periodic::new([1.0], [600.0]).unwrap(), 0.05, &mut storage).unwrap();
+        gp.observe(&[86_400.0], 1.0).unwrap();
+        // At every size from a month of seconds up, wherever in the period a step of its last bits lands.
+        for clock in (0..2000u16).map(|step| 3e6 * libm::powf(1.01, step.into())).chain([1.7695e9]) {
+            assert!(matches!(gp.observe(&[clock], 0.0), Err(Error::Imprecise { .. })), "{clock}");
+        }
+        assert!(matches!(gp.predict(&[1.7695e9]), Err(Error::Imprecise { .. })));
+    }
+
+    fn a_heavy_tail_is_right_or_refused_however_far() {
+        let (narrow, wide) = (kernel::RationalQuadratic::new([1.0f32], 0.01).unwrap(), kernel::RationalQuadratic::new([1.0f64], 0.01).unwrap());
+        let mut storage = Nine::new();
+        let mut gp = Gp::new(narrow, 0.1, &mut storage).unwrap();
+        gp.observe(&[0.0], 1.01).unwrap();
+        assert_near(gp.mean(&[1e18]).unwrap(), wide.covariance(&[0.0], &[1e18]).unwrap(), 1e-5);
+        assert_eq!(gp.predict(&[1e20]), Err(Error::NonFinite));
+    }
+
+    fn a_window_withholds_its_answers_only_while_its_readings_contradict_each_other() {
+        let mut storage = Nine::new();
+        let mut gp = Gp::new(kernel::Rbf::new([100.0]).unwrap(), 0.01, &mut storage).unwrap().when_full(WhenFull::DropOldest);
+        for step in 0..40u8 {
+            gp.observe(&[step.into()], if step < 20 { 0.0 } else { 3.0 }).unwrap();
+            assert_eq!(gp.predict(&[step.into()]).is_err(), (20..28).contains(&step), "{step}");
+            assert!(gp.posterior().predict(&[step.into()]).is_ok());
+        }
+        assert_near(gp.mean(&[39.0]).unwrap(), 3.0, 0.01);
+    }
+
     fn an_adaptive_gp_on_enough_points_is_the_exact_one_and_can_be_saved() {
         let (kernel, mut storage, mut other) = (kernel::Rbf::new([2.0]).unwrap(), Nine::new(), Nine::new());
         let (mut points, mut exact) = (Gp::new(kernel, 0.5, &mut storage).unwrap(), Gp::new(kernel, 0.5, &mut other).unwrap());
@@ -268,7 +319,8 @@ checks! {
     }
 
     fn no_input_gives_a_nan() {
-        fn probe(kernel: impl Kernel<Input = [f32; 1]>) {
+        fn probe<K: Kernel<Input = [f32; 1]>>(kernel: K) {
+            let kernel_repeats = core::any::type_name::<K>().contains("Periodic");
             let mut storage = <kriglet::storage![f32, capacity = 3, inputs = 1, width = 8]>::new();
             let mut gp = Gp::new(kernel, 0.1, &mut storage).unwrap();
             gp.observe_all((0..3).map(wave)).unwrap();
@@ -276,6 +328,7 @@ checks! {
             for x in [0.0, 1e-44, 1e-20, 1e9, -1e19, 1e30, f32::MAX, f32::NEG_INFINITY] {
                 match gp.predict(&[x]) {
                     Ok(answer) => assert!((answer.mean + answer.latent_std).is_finite() && answer.std >= 0.1),
+                    Err(Error::Imprecise { .. }) => assert!(x.abs() >= 1e9 && kernel_repeats),
                     Err(error) => assert!(error == Error::NonFinite && x.abs() > 1e18),
                 }
             }

@@ -27,7 +27,7 @@ pub struct Gp<'s, P: Prior<OUTPUTS>, const PAIRS: usize, const OUTPUTS: usize = 
 
 /// A reading as the factor's next row, before anything has changed.
 pub(super) struct Row<'v, K: Kernel, T: Float, const OUTPUTS: usize> {
-    point: Point<K>,
+    pub point: Point<K>,
     prior_variance: T::Working,
     entries: Solution<'v, T>,
     /// The reading's variance, given the earlier ones.
@@ -130,11 +130,14 @@ impl<T: Float, P: Prior<Float = T>, const PAIRS: usize> Gp<'_, P, PAIRS> {
 
     /// The mean at `x`, in O(n²). [`with_weights`](Self::with_weights) gives many in O(n) each.
     pub fn mean(&self, x: &P::Input) -> Result<T> {
+        self.check_precision()?;
         self.posterior().mean(x)
     }
 
-    /// The mean and both standard deviations at `x`, in O(n²).
+    /// The mean and both standard deviations at `x`, in O(n²). Like [`mean`](Self::mean), it first
+    /// [checks its precision](Self::check_precision).
     pub fn predict(&self, x: &P::Input) -> Result<Prediction<T>> {
+        self.check_precision()?;
         self.posterior().predict(x)
     }
 
@@ -169,7 +172,17 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
         *self.memory.tally = Tally::EMPTY;
     }
 
-    /// The GP as it stands, for predicting, slopes, sampling and choosing.
+    /// Fails with [`Error::Imprecise`] while the readings fit the kernel so badly that rounding may be large beside the
+    /// error bars. A window takes such readings, since it has to follow a step change, and recovers as they leave.
+    #[inline(always)]
+    pub fn check_precision(&self) -> Result {
+        let Tally { strain, sharpness, .. } = *self.memory.tally;
+        let is_sound = rounding::spares_mean::<T>(Lift::lift(strain), Lift::lift(sharpness));
+        is_sound.then_some(()).ok_or(Error::Imprecise { point: self.len().saturating_sub(1) })
+    }
+
+    /// The GP as it stands, for predicting, slopes, sampling and choosing. It answers whatever
+    /// [`check_precision`](Self::check_precision) says.
     #[inline(always)]
     pub fn posterior(&self) -> Posterior<'_, &P, Whitened<'_, T, OUTPUTS>, PAIRS, OUTPUTS> {
         let Memory { points, whitened, factor, .. } = &self.memory;
@@ -228,6 +241,7 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
         let row = self.prepare(Reading { x, y, noise }, &mut scratch)?;
         *self.memory.tally = self.admit(x, &row, usual_noise)?;
 
+        let like = row.point.clone();
         let index = match leaving {
             Some(leaving) => self.replace(leaving, row),
             None => self.append(row),
@@ -240,6 +254,7 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
                 (*outputs, *own) = (*y, noise);
             }
         }
+        self.review_strain(&like);
         Ok(())
     }
 
@@ -267,7 +282,7 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
 
     /// The tally with this row in it, unless the row would break the factor or drown in rounding.
     #[inline(always)]
-    fn admit(
+    pub(super) fn admit(
         &self,
         x: &[T],
         row: &Row<'_, P::Kernel, T, OUTPUTS>,
@@ -286,20 +301,20 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
         let sharpness = if own > most { own } else { most };
         // This reading's own weight is z/√pivot. Those of the others change by about as much, and never past z/noise.
         let (own_weight, bound) = (row.reciprocal.square() * Number::of(4.0), inverse);
-        let strain = surprise * own_weight.if_less(bound, || own_weight, || bound) + Lift::lift(tally.strain);
-        // A window has to ride out a step change, beside which rounding is small. It refuses only a reading so wild
+        let own_strain = surprise * own_weight.if_less(bound, || own_weight, || bound) * variance;
+        let strain = own_strain + Lift::lift(tally.strain);
+        // A window has to ride out a step change, and withholds its answers instead. It refuses only a reading so wild
         // that its rounding would outlast it. A surprising reading also makes the mean steeper than the prior
         // expects, so its input counts for more.
         let (load, leeway) = match self.when_full {
-            WhenFull::Refuse => (strain * variance, tightest / (one + surprise)),
+            WhenFull::Refuse => (strain, tightest / (one + surprise)),
             _ => (surprise, tightest),
         };
         let is_sound = tightest >= rounding::least_variance::<T>(variance)
             && rounding::spares_mean::<T>(load, sharpness)
             && rounding::spares_input(self.prior.kernel(), (x, &row.point, variance), leeway);
-        let strain = if self.when_full == WhenFull::Refuse { strain.float() } else { T::ZERO };
         is_sound
-            .then_some(Tally { sharpness: sharpness.float(), strain, ..tally })
+            .then_some(Tally { sharpness: sharpness.float(), strain: strain.float(), ..tally })
             .ok_or(Error::Imprecise { point })
     }
 

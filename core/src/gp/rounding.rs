@@ -40,18 +40,21 @@ pub fn spares_input<T: Float, K: Kernel<Input: Input<Item = T>>>(
         (allowed.if_less(variance, || allowed, || variance), K::Shape::map(point, &mut T::Working::lift));
     let is_calm = |factor: T::Working| {
         let moved = kernel.point::<T::Working>(&K::Input::collect(x.iter().map(|&x| factor * Lift::lift(x))));
-        moved.map_or(true, |moved| {
+        moved.map(|moved| {
             let covariance: T::Working = kernel.pair(&point, &moved);
             variance + kernel.diagonal(&moved) - covariance - covariance <= allowed
         })
     };
-    // Either side will do, because a field may have a step on the other.
-    let mut factor = T::Working::of(1.0 + BITS * T::EPSILON);
-    while !is_calm(core::hint::black_box(factor)) {
+    // Either side will do, because a field may have a step on the other, or the domain its end.
+    let (mut factor, mut is_hemmed_in) = (T::Working::of(1.0 + BITS * T::EPSILON), true);
+    loop {
+        match is_calm(core::hint::black_box(factor)) {
+            Ok(true) => return true,
+            outcome => is_hemmed_in &= outcome.is_err(),
+        }
         if factor < Number::of(1.0) {
-            return false;
+            return is_hemmed_in;
         }
         factor = Number::of(1.0 - BITS * T::EPSILON);
     }
-    true
 }

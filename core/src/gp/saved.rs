@@ -12,10 +12,11 @@ const VERSION: u32 = 1;
 pub const HEADER_BYTES: usize = 32;
 
 pub(super) const MISMATCHED: Error = Error::Blob(Fault::Mismatched);
+const TRUNCATED: Error = Error::Blob(Fault::Truncated);
 
 type Header = [u32; HEADER_BYTES / 4];
 /// Fills a buffer from an offset, unless it cannot.
-type Read<'a> = &'a mut dyn FnMut(usize, &mut [u8]) -> bool;
+pub(super) type Read<'a> = &'a mut dyn FnMut(usize, &mut [u8]) -> bool;
 
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
@@ -83,7 +84,6 @@ pub(super) struct Checked {
 
 /// Reads saved state through, in small chunks, and keeps none of it.
 pub(super) fn check<T>(form: Form, read: Read<'_>) -> Result<Checked> {
-    const TRUNCATED: Error = Error::Blob(Fault::Truncated);
     /// More than any chip has. It bounds the time that a damaged size can take.
     const MOST_BYTES: usize = 1 << 22;
     let mut header: Header = [0; HEADER_BYTES / 4];
@@ -105,7 +105,34 @@ pub(super) fn check<T>(form: Form, read: Read<'_>) -> Result<Checked> {
     Ok(Checked { header, words: (size - HEADER_BYTES) / size_of::<T>() })
 }
 
+/// The body of saved state, a word at a time.
+pub(super) struct Words<'a> {
+    read: Read<'a>,
+    offset: usize,
+    sum: Checksum,
+    expected: u32,
+}
+
+impl Words<'_> {
+    pub fn next<T: Float>(&mut self) -> Result<T> {
+        let mut word = T::ZERO;
+        let bytes = bytemuck::bytes_of_mut(&mut word);
+        (self.read)(self.offset, bytes).then_some(()).ok_or(TRUNCATED)?;
+        (self.sum, self.offset) = (self.sum.over(bytes), self.offset + bytes.len());
+        Ok(word)
+    }
+
+    /// Fails unless they were all the words, as they were when they were checked.
+    pub fn finish(self) -> Result {
+        admit(self.sum.finish() == self.expected, true, true)
+    }
+}
+
 impl Checked {
+    pub fn words(self, read: Read<'_>) -> Words<'_> {
+        Words { read, offset: HEADER_BYTES, sum: started(&self.header), expected: self.header[1] }
+    }
+
     /// Reads it again, into place, and gives its stamp. This fails only if the bytes have changed since.
     pub fn load<T: Float>(self, into: &mut [T], read: Read<'_>) -> Result<u64> {
         let bytes = bytemuck::must_cast_slice_mut(into);

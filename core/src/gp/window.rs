@@ -3,7 +3,7 @@
 use super::factor::{self, Removal};
 use super::posterior::Scratch;
 use super::saved::{self, Saved};
-use super::{Gp, Prior, Verdict, Watch, rounding};
+use super::{Gp, Prior, Reading, Verdict, Watch, points, rounding};
 use crate::field::Field;
 use crate::kernel::{Kernel, Point, stored_point};
 use crate::mean::Mean;
@@ -79,15 +79,30 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
         let like = stored_point(self.prior.kernel(), self.reading(index).ok_or(Error::Full)?.x)?;
         self.start_removal(index, &like);
         self.truncate(self.len() - 1);
-        self.count_strain();
+        self.count_strain(&like);
         Ok(())
     }
 
-    fn count_strain(&mut self) {
-        let rows =
-            factor::reciprocal_diagonal::<T>(self.memory.factor).zip(&*self.memory.whitened).take(self.len());
-        let terms = rows.flat_map(|(reciprocal, whitened)| whitened.map(|z| reciprocal * Lift::lift(z)));
-        self.memory.tally.strain = terms.fold(T::Working::of(0.0), |sum, term| sum + term.square()).float();
+    /// A window's tally errs high, and counts readings that have left, so it is counted again before it stops an answer.
+    #[inline(always)]
+    pub(super) fn review_strain(&mut self, like: &Point<P::Kernel>) {
+        if self.when_full != WhenFull::Refuse && self.check_precision().is_err() {
+            self.count_strain(like);
+        }
+    }
+
+    /// Works the tally's strain out from the readings that are held now. `like` is any point.
+    #[inline(never)]
+    fn count_strain(&mut self, like: &Point<P::Kernel>) {
+        let (mut strain, width) = (T::Working::of(0.0), <P::Kernel as Kernel>::Shape::width::<T>(like));
+        let rows = factor::reciprocal_diagonal::<T>(self.memory.factor).zip(&*self.memory.whitened);
+        for (row, (reciprocal, whitened)) in rows.take(self.len()).enumerate() {
+            let words = points::words_of(self.memory.points, width, row).unwrap_or_default();
+            let point = points::load_with::<P::Kernel, T, T::Working>(like, words, |_, word| Lift::lift(word));
+            let variance: T::Working = self.prior.kernel().diagonal(&point);
+            whitened.iter().for_each(|&z| strain = strain + (reciprocal * Lift::lift(z)).square() * variance);
+        }
+        self.memory.tally.strain = strain.float();
     }
 
     /// Moves all that follows a reading up by one, which leaves the last row stale. `like` is any point.
@@ -141,7 +156,8 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
         self.refit(len)
     }
 
-    /// Builds all else from the first `len` readings. If the prior has no value at one, it ends with no readings.
+    /// Builds the points and the factor from the first `len` readings, which were admitted once and so leave the tally
+    /// as it is. If the prior has no value at one, it ends with no readings.
     #[inline(never)]
     fn refit(&mut self, len: usize) -> Result {
         self.memory.tally.len = 0;
@@ -151,7 +167,6 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
             self.append(row);
             Ok(())
         });
-        self.count_strain();
         outcome.inspect_err(|_| self.clear())
     }
 
@@ -166,21 +181,42 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
     /// Takes the readings that were [saved](Self::save), fits them in O(n³), and gives their stamp. `read` fills a
     /// buffer from an offset in the saved bytes.
     ///
-    /// It reads everything twice, and first only checks it, so bytes that are refused change nothing. If the
-    /// second reading fails or differs, the GP ends with no readings.
+    /// It reads everything three times: to check the bytes, to admit each reading as [`observe`](Self::observe) would,
+    /// and to keep them. If either of the first two fails, the GP keeps its own readings. If the third fails or
+    /// differs, it ends with none.
     pub fn restore<E>(
         &mut self,
         fingerprint: u32,
         mut read: impl FnMut(usize, &mut [u8]) -> core::result::Result<(), E>,
     ) -> Result<u64> {
-        let checked = saved::check::<T>(self.memory.sizes.form::<T>(fingerprint), &mut |offset, into| {
-            read(offset, into).is_ok()
-        })?;
-        let readings = self.memory.readings.get_mut(..checked.words).ok_or(saved::MISMATCHED)?;
-        let stamp = checked.load(readings, &mut |offset, into| read(offset, into).is_ok());
+        let read = &mut |offset, into: &mut [u8]| read(offset, into).is_ok();
+        let checked = saved::check::<T>(self.memory.sizes.form::<T>(fingerprint), read)?;
+        self.memory.readings.get(..checked.words).ok_or(saved::MISMATCHED)?;
+        let (before, len) = (*self.memory.tally, self.len());
+        if let Err(error) = self.fit_saved(checked, read) {
+            *self.memory.tally = before;
+            return self.refit(len).and(Err(error));
+        }
+        let readings = self.memory.readings.get_mut(..checked.words).unwrap_or_default();
+        checked.load(readings, read).inspect_err(|_| self.clear())
+    }
+
+    /// Builds all but the list of readings from saved ones, so that the GP's own are still there if one is refused.
+    #[inline(never)]
+    fn fit_saved(&mut self, checked: saved::Checked, read: saved::Read<'_>) -> Result {
         self.clear();
-        let stamp = stamp?;
-        self.refit(checked.words / self.memory.sizes.reading().max(1)).map(|()| stamp)
+        let (sizes, mut words) = (self.memory.sizes, checked.words(read));
+        for _ in 0..checked.words / sizes.reading().max(1) {
+            let x = P::Input::try_collect::<T>((0..sizes.inputs).map(|_| words.next()))?;
+            let y = <[T; OUTPUTS]>::try_collect((0..OUTPUTS).map(|_| words.next()))?;
+            let (x, noise, mut scratch) = (x.as_ref(), words.next()?, Scratch::<T, PAIRS>::new());
+            let row = self.prepare(Reading { x, y: &y, noise }, &mut scratch)?;
+            *self.memory.tally = self.admit(x, &row, self.posterior().noise(x)?)?;
+            let like = row.point.clone();
+            self.append(row);
+            self.review_strain(&like);
+        }
+        words.finish()
     }
 }
 

@@ -3,14 +3,17 @@
 use super::base::{self, Base};
 use super::radial::in_lengthscales;
 use super::{Kernel, Point, Stationary};
-use crate::number::Lift;
+use crate::number::{Lift, Number};
 use crate::vector::{Input, each, squared_distance};
-use crate::{Range, Result, operators};
+use crate::{Error, Range, Result, operators};
 
 /// exp(−2 Σ sin²(π (xᵢ − yᵢ)/periodᵢ)/lengthscaleᵢ²): for a pattern that repeats exactly.
 ///
 /// This is an RBF on each input wound round a circle, so the sines are taken once for each point. The
 /// sum runs over the inputs: a sine of the Euclidean distance is not valid beyond one input.
+///
+/// In `f32`, an input beyond 16,384 periods has too few digits left for its phase, and fails with
+/// [`Error::Imprecise`].
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Periodic<X> {
@@ -32,6 +35,14 @@ impl<X: Input> Periodic<X> {
     }
 }
 
+/// Further out, the step by which a GP tests an input's digits could land a whole period on, and see no change.
+/// Rounding itself sets the limit, so that it suits each number type.
+#[inline(always)]
+fn has_a_phase<N: Number>(turns: N) -> Result {
+    let below_one = N::of(1.0) - N::of(1.0 / 2048.0) / (N::of(1.0) + turns.abs());
+    below_one.require(Range::OpenUnit, Error::Imprecise { point: 0 }).map(drop)
+}
+
 impl<X: Input> Kernel for Periodic<X> {
     type Input = X;
     type Shape = (X, X);
@@ -43,6 +54,7 @@ impl<X: Input> Kernel for Periodic<X> {
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<Point<Self, N>> {
         let turns = X::collect(each(x).zip(self.period.lifted::<N>()).map(|(x, period)| x / period));
+        each(&turns).try_for_each(has_a_phase)?;
         let (cos, sin) =
             (X::collect(each(&turns).map(N::cos_turns)), X::collect(each(&turns).map(N::sin_turns)));
         let unit = N::of(base::Rbf::SCALE);

@@ -5,7 +5,7 @@ use core::f64::consts::LOG2_E;
 use super::radial::in_lengthscales;
 use super::{Kernel, Stationary};
 use crate::number::Lift;
-use crate::vector::{Input, squared_distance};
+use crate::vector::{Input, dot, squared_distance};
 use crate::{Range, Result, operators};
 
 /// (1 + r²/(2α))^(−α): a mixture of RBFs over many length-scales, which becomes one RBF as α grows.
@@ -40,7 +40,10 @@ impl<X: Input> Kernel for RationalQuadratic<X> {
 
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<X::With<N>> {
-        Ok(in_lengthscales(x, &self.lengthscale, (N::of(0.5) / N::lift(self.alpha)).sqrt()))
+        let point = in_lengthscales(x, &self.lengthscale, (N::of(0.5) / N::lift(self.alpha)).sqrt());
+        // The tail is still well above zero where a squared distance overflows, so none may.
+        (N::of(4.0) * dot(&point, &point)).finite()?;
+        Ok(point)
     }
 
     #[inline(always)]
