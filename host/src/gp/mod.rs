@@ -81,6 +81,12 @@ impl Kernel {
         inputs.iter().enumerate().map(row).collect()
     }
 
+    /// The kernel as a core one in `T`, for tests of the core's own GPs. It measures inputs from an origin near `near`.
+    #[doc(hidden)]
+    pub fn replayed<T: Float>(&self) -> impl kriglet::Kernel<Input: kriglet::vector::Input<Item = T>> + Copy {
+        Replay::<T>::new(&self.prior)
+    }
+
     /// Random functions from the prior, each as its values at the rows.
     pub fn sample(&self, rows: &Rows, count: usize, seed: u64) -> Result<Vec<Vec<f64>>> {
         let gram = self.matrix(rows)?;

@@ -57,6 +57,10 @@ impl<T: Float> Kernel for Replay<'_, T> {
     type Input = List<T>;
     type Shape = List<T>;
 
+    fn is_stationary_along(&self, _: usize) -> bool {
+        self.prior.stationary
+    }
+
     fn point<N: Lift<T>>(&self, x: &Vec<N>) -> Result<Vec<N>> {
         let mut values = self.prior.point.run(&[], x);
         let guarded = values.split_off(values.len() - self.prior.guards.len());

@@ -33,9 +33,9 @@ fn check(gram: &[Vec<f64>], epsilon: f64) -> Result<(), String> {
 }
 
 /// Fills in templates from a stream of numbers in [0, 1).
-struct Filler<'a> {
-    knobs: std::iter::Cycle<std::slice::Iter<'a, f64>>,
-    inputs: usize,
+pub struct Filler<'a> {
+    pub knobs: std::iter::Cycle<std::slice::Iter<'a, f64>>,
+    pub inputs: usize,
 }
 
 impl Filler<'_> {
@@ -89,7 +89,7 @@ impl Filler<'_> {
         (0..count).map(|_| self.fill(template, 0)).collect::<Vec<_>>().join(", ")
     }
 
-    fn fill(&mut self, template: &str, depth: usize) -> String {
+    pub fn fill(&mut self, template: &str, depth: usize) -> String {
         let mut pieces = template.split('$');
         let mut text = pieces.next().unwrap().to_owned();
         for piece in pieces {

@@ -211,7 +211,7 @@ fn window<T: Float>(sum: &Sum, batch: &Batch, probes: &Probes, size: usize, drop
                 gp.observe_each(x, y, noise)
             })?;
             let host = Posterior::exact(&sum.prior, &[], &batch.select(&held), None).ok()?.0;
-            Some(worst.max(sum.error_of((probes, &host, output), |x| gp.predict(x))?))
+            Some(worst.max(sum.error_of((probes, &host, output), |x| gp.posterior().predict(x))?))
         })
     };
     (0..sum.prior.outputs).try_fold(0.0, |worst: f64, output| Some(worst.max(of_output(output)?)))
