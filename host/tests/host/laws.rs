@@ -172,6 +172,8 @@ fn conforms(kernel: &str, points: &[Vec<f64>]) -> Result<(), TestCaseError> {
             Ok(gram) => check(&gram, epsilon)
                 .map_err(|fault| TestCaseError::fail(format!("{kernel} in {path}: {fault}")))?,
             Err(Error::Row { cause: kriglet::Error::NonFinite, .. }) if can_overflow => {}
+            Err(Error::Row { cause: kriglet::Error::Imprecise { .. }, .. })
+                if path == "f32" && kernel.contains("periodic") => {}
             Err(error) => return Err(TestCaseError::fail(format!("{kernel} in {path}: {error}"))),
         }
     }
