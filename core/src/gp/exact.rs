@@ -296,12 +296,9 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
         // The tightest error bar near this reading, which with no noise at all only the pivot can stand for.
         let usual = usual_noise.square();
         let tightest = if usual > zero && usual < pivot { usual } else { pivot };
-        let inverse = tightest.recip();
-        let (own, most): (_, T::Working) = (variance * inverse, Lift::lift(tally.sharpness));
+        let (own, most): (_, T::Working) = (variance / tightest, Lift::lift(tally.sharpness));
         let sharpness = if own > most { own } else { most };
-        // This reading's own weight is z/√pivot. Those of the others change by about as much, and never past z/noise.
-        let (own_weight, bound) = (row.reciprocal.square() * Number::of(4.0), inverse);
-        let own_strain = surprise * own_weight.if_less(bound, || own_weight, || bound) * variance;
+        let own_strain = surprise * rounding::strain_of_a_surprise(row.reciprocal, tightest, variance);
         let strain = own_strain + Lift::lift(tally.strain);
         // A window has to ride out a step change, and withholds its answers instead. It refuses only a reading so wild
         // that its rounding would outlast it. A surprising reading also makes the mean steeper than the prior

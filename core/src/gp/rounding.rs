@@ -26,6 +26,14 @@ pub fn spares_mean<T: Float>(strain: T::Working, sharpness: T::Working) -> bool 
     strain * sharpness <= Number::of((0.5 * TOLERANCE / T::EPSILON) * (0.5 * TOLERANCE / T::EPSILON))
 }
 
+/// What a reading adds to the strain, if it is one standard deviation from what the earlier ones expect. Its own weight
+/// is `reciprocal`, 1/√pivot. Those of the others change by up to several times as much, but never past 1/√`noise`.
+#[inline(always)]
+pub fn strain_of_a_surprise<N: Number>(reciprocal: N, noise: N, variance: N) -> N {
+    let weight = reciprocal.square() * N::of(64.0);
+    variance * N::of(1.0).if_less(weight * noise, || noise.recip(), || weight)
+}
+
 /// Far from zero, as with a timestamp, the last bit of an input can be a real distance to the kernel. The
 /// kernel is asked how much the function changes over many such bits, which it can still resolve.
 #[inline(always)]

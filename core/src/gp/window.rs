@@ -96,11 +96,14 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
     fn count_strain(&mut self, like: &Point<P::Kernel>) {
         let (mut strain, width) = (T::Working::of(0.0), <P::Kernel as Kernel>::Shape::width::<T>(like));
         let rows = factor::reciprocal_diagonal::<T>(self.memory.factor).zip(&*self.memory.whitened);
-        for (row, (reciprocal, whitened)) in rows.take(self.len()).enumerate() {
+        for (row, ((reciprocal, whitened), reading)) in rows.zip(self.readings()).enumerate() {
             let words = points::words_of(self.memory.points, width, row).unwrap_or_default();
-            let point = points::load_with::<P::Kernel, T, T::Working>(like, words, |_, word| Lift::lift(word));
-            let variance: T::Working = self.prior.kernel().diagonal(&point);
-            whitened.iter().for_each(|&z| strain = strain + (reciprocal * Lift::lift(z)).square() * variance);
+            let point =
+                points::load_with::<P::Kernel, T, T::Working>(like, words, |_, word| Lift::lift(word));
+            let noise = T::Working::lift(reading.noise).square();
+            let unit =
+                rounding::strain_of_a_surprise(reciprocal, noise, self.prior.kernel().diagonal(&point));
+            whitened.iter().for_each(|&z| strain = strain + unit * T::Working::lift(z).square());
         }
         self.memory.tally.strain = strain.float();
     }
