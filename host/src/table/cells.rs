@@ -1,10 +1,20 @@
 //! Turns the text of cells into numbers, and refuses to guess where that could go wrong.
 
+mod units;
+
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 
 use super::Dialect;
+pub use units::is_unit_name;
+
+/// A column's kind is judged from this many of its cells.
+const JUDGED: usize = 1000;
+/// So few different cells, each repeated, are labels even if they have a unit, as `5V` and `12V` do.
+const MOST_LABELS: usize = 4;
 
 /// The character between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -64,6 +74,11 @@ pub fn kind(cell: &str) -> Kind {
     }
 }
 
+/// The unit of a cell such as `21.05C`, whose own [`kind`] is text.
+pub fn unit(cell: &str) -> Option<&str> {
+    units::split_off(cell).filter(|(number, _)| kind(number) == Kind::Number).map(|(_, unit)| unit)
+}
+
 fn number(cell: &str, mark: DecimalMark) -> Option<f64> {
     let (decimal, other) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
     if let (Ok(value), true) = (cell.parse(), mark == DecimalMark::Point) {
@@ -83,7 +98,10 @@ fn number(cell: &str, mark: DecimalMark) -> Option<f64> {
 
 /// The mark that some cell could not be read without, unless cells disagree.
 pub fn decimal_mark(columns: &[Cells]) -> Option<DecimalMark> {
-    let cells = || columns.iter().flat_map(Cells::iter);
+    if !columns.iter().any(|column| column.text.contains(',')) {
+        return Some(DecimalMark::Point);
+    }
+    let cells = || columns.iter().flat_map(Cells::without_unit);
     let needed =
         |mark, other| cells().any(|cell| number(cell, mark).is_some() && number(cell, other).is_none());
     if !cells().any(|cell| cell.contains(',') && kind(cell) == Kind::Number) {
@@ -131,6 +149,10 @@ fn date(cell: &str, order: DateOrder) -> Option<f64> {
     Some(instant.as_duration().as_secs_f64())
 }
 
+fn bare<'a>(cell: &'a str, unit: Option<&str>) -> &'a str {
+    unit.and_then(|unit| cell.strip_suffix(unit)).map_or(cell, str::trim_end)
+}
+
 impl Cells {
     pub fn push(&mut self, cell: &str) {
         self.text.push_str(cell);
@@ -142,11 +164,42 @@ impl Cells {
         starts.zip(&self.ends).map(|(start, &end)| &self.text[start as usize..end as usize])
     }
 
+    fn without_unit(&self) -> impl Iterator<Item = &str> {
+        let unit = self.measured_in();
+        self.iter().map(move |cell| bare(cell, unit))
+    }
+
+    fn judged(&self) -> impl Iterator<Item = &str> {
+        self.iter().filter(|cell| !is_missing(cell)).take(JUDGED)
+    }
+
+    /// The unit that four in five of the first cells end in.
+    fn shared_unit(&self) -> Option<&str> {
+        let mut units: Vec<Option<&str>> = self.judged().map(unit).collect();
+        units.sort_unstable();
+        let median = *units.get(units.len() / 2)?;
+        median.filter(|_| 5 * units.iter().filter(|&&unit| unit == median).count() >= 4 * units.len())
+    }
+
+    /// That unit, unless the cells are labels.
+    pub fn measured_in(&self) -> Option<&str> {
+        self.shared_unit().filter(|_| {
+            let (mut different, mut count) = (BTreeSet::new(), 0);
+            let is_varied = self.iter().filter(|cell| !is_missing(cell)).any(|cell| {
+                count += 1;
+                different.insert(cell) && different.len() > MOST_LABELS
+            });
+            is_varied || count < 2 * different.len()
+        })
+    }
+
     /// What the first of the cells hold, for the most part. One number in five is enough to make the text
     /// a mistake to point out, and not a column to leave out.
     pub fn kind(&self) -> Kind {
-        let kinds: Vec<Kind> =
-            self.iter().map(kind).filter(|&kind| kind != Kind::Missing).take(1000).collect();
+        if self.measured_in().is_some() {
+            return Kind::Number;
+        }
+        let kinds: Vec<Kind> = self.judged().map(kind).collect();
         let count = |wanted| kinds.iter().filter(|&&kind| kind == wanted).count();
         let values = [Kind::Time, Kind::Date, Kind::Number].into_iter().max_by_key(|&kind| count(kind));
         values
@@ -169,13 +222,16 @@ impl Cells {
                 date,
                 "--dates day-first or --dates month-first",
             ),
-            _ => self.read_either(
-                dialect.decimal,
-                [Point, Comma],
-                "a number",
-                number,
-                "--decimal point or --decimal comma",
-            ),
+            _ => {
+                let unit = self.shared_unit();
+                self.read_either(
+                    dialect.decimal,
+                    [Point, Comma],
+                    &unit.map_or("a number".into(), |unit| format!("a number in {unit}")),
+                    |cell, mark| number(bare(cell, unit), mark),
+                    "--decimal point or --decimal comma",
+                )
+            }
         }
     }
 
@@ -199,7 +255,7 @@ impl Cells {
         known: Option<W>,
         ways: [W; 2],
         what: &str,
-        parse: fn(&str, W) -> Option<f64>,
+        parse: impl Fn(&str, W) -> Option<f64>,
         options: &str,
     ) -> Result<Vec<f64>, (usize, String)> {
         let read = |way: W| self.read(what, |cell| parse(cell, way));

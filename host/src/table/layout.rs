@@ -1,236 +1,67 @@
-//! Finds a table's separator and header, and splits it into columns.
+//! Finds a table's header and its rows, and splits it into columns.
+//!
+//! The separator is the one that splits the most rows into whole values. The later rows then give the table's
+//! [`Shape`], and that gives each row a [`Role`]. The body starts at the first reading, or at the doubtful rows and
+//! slips just above it. The header is the nearest row above that which spans the columns, or the one before if that
+//! gives units. Every other line is counted in a note, as are the body's comments, repeated headers and totals.
 
-use super::cells::{Cells, Kind, kind};
+mod records;
+mod shape;
+
+use super::cells::{Cells, Kind};
 use super::{Dialect, Table, left_out};
 use crate::{Error, Result, limits};
-
-/// The rows that the separator and the header are worked out from.
-const SAMPLE: usize = 200;
-/// In order of preference. A space stands for any run of them.
-const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
-
-/// A row's first line, and its cells without the empty ones at the end.
-type Record = (usize, Vec<String>);
-
-fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<Record>> {
-    let mut builder = csv::ReaderBuilder::new();
-    let mut reader =
-        builder.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
-    let (mut record, mut line, mut counted) = (csv::StringRecord::new(), 1, 0);
-    let all = std::iter::from_fn(move || {
-        let start = reader.position().byte() as usize;
-        if !reader.read_record(&mut record).ok()? {
-            return None;
-        }
-        let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
-        line += text[counted..start].matches('\n').count().max(text[counted..start].matches('\r').count());
-        counted = start;
-        if record.iter().any(|cell| hides_rows(cell, separator.into())) {
-            let problem = format!(
-                "line {line} opens a quote (\") that runs on over the rows below it; close it or remove it"
-            );
-            return Some(Err(Error::Input(problem)));
-        }
-        // Spaces before an opening quote hide it from the reader.
-        let cells = record.iter().map(|cell| {
-            cell.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell).trim()
-        });
-        let mut cells: Vec<&str> = cells.filter(|cell| separator != b' ' || !cell.is_empty()).collect();
-        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
-        Some(
-            limits::COLUMNS
-                .check(cells.len())
-                .map(|()| (line, cells.into_iter().map(str::to_owned).collect())),
-        )
-    });
-    all.filter(|record: &Result<Record>| !record.as_ref().is_ok_and(|(_, cells)| cells.is_empty()))
-}
-
-fn is_comment(cells: &[String]) -> bool {
-    (cells[0].starts_with('#') && kind(&cells[0]) != Kind::Missing) || cells[0].starts_with("//")
-}
-
-/// Whether a cell that runs over several lines has parts of rows in it. A note may span lines, but this is a stray
-/// quote or a ditto mark.
-fn hides_rows(cell: &str, separator: char) -> bool {
-    const ENDS: [char; 2] = ['\n', '\r'];
-    let has_value = |line: &str| line.split(separator).any(|part| is_value(part.trim()));
-    cell.contains(ENDS)
-        && (cell.starts_with(separator)
-            || cell.ends_with(separator)
-            || cell.split(ENDS).skip(1).any(has_value))
-}
-
-fn is_value(cell: &str) -> bool {
-    !matches!(kind(cell), Kind::Text | Kind::Missing)
-}
-
-/// How well a separator splits the sample into rows of values that agree on their width.
-fn fitness(text: &str, separator: u8) -> f64 {
-    // A row that is past the limit counts as values, so that the limit is what gets reported.
-    let rows = records(text, separator)
-        .take(SAMPLE)
-        .map(|record| record.map_or(vec!["0".into()], |(_, cells)| cells));
-    let rows: Vec<Vec<String>> = rows.filter(|cells| !is_comment(cells)).collect();
-    // A value torn apart, or two left joined, shows as text with a separator and a digit in it.
-    let torn = |cell: &&String| {
-        kind(cell) == Kind::Text
-            && cell.contains([',', ';', '\t', '|'])
-            && !cell.contains(char::is_alphabetic)
-    };
-    let score = |cells: &Vec<String>| match (
-        cells.iter().any(|cell| is_value(cell)),
-        cells.iter().any(|cell| torn(&cell)),
-    ) {
-        (true, false) => 1.0 + 0.001 * f64::from(cells.len() > 1),
-        _ => 0.0,
-    };
-    let width = rows.iter().filter(|cells| score(cells) > 0.0).map(Vec::len).max().unwrap_or(0);
-    let named = rows.iter().any(|cells| cells.len() >= width && !cells.iter().any(|cell| is_value(cell)));
-    rows.iter().map(score).sum::<f64>() + 0.5 * f64::from(named)
-}
+use records::{Record, SAMPLE, records};
+use shape::{Role, Shape};
 
 pub fn split(text: &str, source: &str) -> Result<Table> {
-    let fail = |message: &str| Error::Input(format!("{source}: {message}"));
+    columns(text, source).map_err(|error| match error {
+        Error::Input(problem) => Error::Input(format!("{source}: {problem}")),
+        error => error,
+    })
+}
+
+fn columns(text: &str, source: &str) -> Result<Table> {
     if text.contains('\0') {
-        return Err(fail("this is not a text table; save it as CSV, in UTF-8"));
+        return Err(Error::Input("this is not a text table; save it as CSV, in UTF-8".into()));
     }
-    let head = &text[..text.floor_char_boundary(1 << 20)];
-    let separator =
-        SEPARATORS[crate::spread::least(SEPARATORS.iter().map(|&separator| -fitness(head, separator)))];
-    let whole_records = || {
-        records(text, separator).map(|record| match record {
-            Err(Error::Input(problem)) => Err(fail(&problem)),
-            record => record,
-        })
-    };
-    let sample: Vec<Record> = whole_records().take(SAMPLE).collect::<Result<_>>()?;
+    let separator = records::separator(text);
+    let sample: Vec<Record> = records(text, separator).take(SAMPLE).collect::<Result<_>>()?;
+    let no_numbers = || Error::Input("there are no rows of numbers".into());
+    let shape = Shape::of(&sample).ok_or_else(no_numbers)?;
+    let above = &sample[..body_start(&sample, &shape).ok_or_else(no_numbers)?];
+    let mut table = empty_table(source, above, &shape);
+    table.fill(records(text, separator).skip(above.len()), &shape)?;
+    table.settle_columns();
+    Ok(table)
+}
 
-    // The first row of data has no text where the rows at the end of the sample have values.
-    let body: Vec<&[String]> = sample
-        .iter()
-        .map(|(_, cells)| &cells[..])
-        .filter(|cells| !is_comment(cells) && cells.iter().any(|cell| is_value(cell)))
-        .collect();
-    let body = &body[body.len() / 2..];
-    let width =
-        body.iter().map(|cells| cells.len()).max().ok_or_else(|| fail("there are no rows of numbers"))?;
-    let holds_values = |column: usize| {
-        2 * body.iter().filter(|cells| cells.get(column).is_some_and(|cell| is_value(cell))).count()
-            > body.len()
-    };
-    let numeric: Vec<usize> = (0..width).filter(|&column| holds_values(column)).collect();
-    let is_data = |cells: &[String]| {
-        let counts_columns = cells[0].is_empty()
-            && cells[1..].iter().enumerate().all(|(index, cell)| *cell == index.to_string());
-        let has_text =
-            numeric.iter().any(|&column| cells.get(column).is_some_and(|cell| kind(cell) == Kind::Text));
-        !is_comment(cells) && !counts_columns && !has_text && cells.iter().any(|cell| is_value(cell))
-    };
-    let mut first = sample
-        .iter()
-        .position(|(_, cells)| is_data(cells))
-        .ok_or_else(|| fail("there are no rows of numbers"))?;
-    // Under a header, a row that has both values and text is data with a slip in it.
-    let is_words = |cells: &[String]| {
-        let has_text = cells.iter().any(|cell| kind(cell) == Kind::Text);
-        cells.len() >= width && has_text && !is_comment(cells) && !cells.iter().any(|cell| is_value(cell))
-    };
-    if let Some(words) = sample[..first].iter().rposition(|(_, cells)| is_words(cells)) {
-        let is_slip = |cells: &[String]| cells.len() == sample[words].1.len() && !is_comment(cells);
-        first -= sample[words + 1..first].iter().rev().take_while(|(_, cells)| is_slip(cells)).count();
-    }
+fn body_start(sample: &[Record], shape: &Shape) -> Option<usize> {
+    let roles: Vec<Role> = sample.iter().map(|(_, cells)| shape.role(cells)).collect();
+    let first = |wanted| roles.iter().position(|&role| role == wanted);
+    let reading = first(Role::Reading).or(first(Role::Doubtful))?;
+    // With no words above it, a mixed row is the header.
+    let is_slip =
+        |row: usize| roles[row] == Role::Mixed && first(Role::Words).is_some_and(|words| words < row);
+    let upwards = (0..reading).rev().filter(|&row| roles[row] != Role::Comment);
+    Some(upwards.take_while(|&row| roles[row] == Role::Doubtful || is_slip(row)).last().unwrap_or(reading))
+}
 
-    // Among the rows, a label such as `#10` is no comment.
-    let is_labelled = |cells: &[String]| {
-        !numeric.contains(&0)
-            && numeric.iter().any(|&column| cells.get(column).is_some_and(|cell| is_value(cell)))
-    };
-    let first = first
-        - sample[..first]
-            .iter()
-            .rev()
-            .take_while(|(_, cells)| is_comment(cells) && is_labelled(cells))
-            .count();
-
-    // Above it, titles are narrow or further up, and a row of units comes just under the names.
-    let above = &sample[..first];
-    let is_wide = |cells: &[String]| {
-        cells.len() > numeric.last().copied().unwrap_or(0)
-            && cells.iter().skip(1).all(|cell| !cell.starts_with('='))
-    };
-    let wide: Vec<&Record> = above.iter().filter(|(_, cells)| is_wide(cells) && !is_comment(cells)).collect();
-    let header = match wide[..] {
-        [.., names, units]
-            if units.0 == names.0 + 1
-                && units.1.iter().all(|cell| is_unit(cell))
-                && names.1.len() >= units.1.len()
-                && width > 1 =>
+fn header(above: &[Record], shape: &Shape) -> Option<Record> {
+    let spanning: Vec<&Record> =
+        above.iter().filter(|(_, cells)| shape.is_spanned_by(cells) && !records::is_comment(cells)).collect();
+    match spanning[..] {
+        [.., names, (line, units)]
+            if *line == names.0 + 1
+                && names.1.len() >= units.len()
+                && shape.width() > 1
+                && shape.is_units(units) =>
         {
             Some(names.clone())
         }
         [.., names] => Some(names.clone()),
-        [] => above.last().and_then(|record| commented_names(record, width)),
-    };
-    let others = above
-        .iter()
-        .map(|record| record.0)
-        .filter(|&line| header.as_ref().is_none_or(|header| line != header.0));
-    let reason = if header.is_some() {
-        "above the numbers, besides the header"
-    } else {
-        "above the numbers, since no row there names every column"
-    };
-    let mut notes = Vec::from_iter(left_out(&others.collect::<Vec<_>>(), reason));
-
-    let has_header = header.is_some();
-    let mut names = header.map_or_else(|| vec![String::new(); width], |(_, names)| names);
-    let mut columns: Vec<Cells> = names.iter().map(|_| Cells::default()).collect();
-    let (mut lines, mut comments, mut repeats) = (Vec::new(), Vec::new(), Vec::new());
-    for record in whole_records().skip(first) {
-        let (line, cells) = record?;
-        if cells == names || (is_comment(&cells) && !is_labelled(&cells)) {
-            (if cells == names { &mut repeats } else { &mut comments }).push(line);
-            continue;
-        }
-        if cells.len() > columns.len() {
-            let (found, named) = (cells.len(), columns.len());
-            return Err(fail(&format!(
-                "line {line} has {found} cells, but the table has {named} columns; look for a stray separator"
-            )));
-        }
-        lines.push(line);
-        limits::ROWS.check(lines.len())?;
-        columns
-            .iter_mut()
-            .enumerate()
-            .for_each(|(index, column)| column.push(cells.get(index).map_or("", String::as_str)));
+        [] => commented_names(above.last()?, shape.width()),
     }
-    notes.extend(
-        left_out(&comments, "as a comment")
-            .into_iter()
-            .chain(left_out(&repeats, "as a repeat of the header")),
-    );
-    // The row numbers that pandas writes have no name.
-    if has_header
-        && names.len() > 1
-        && ["", "#", "Unnamed: 0"].contains(&&*names[0])
-        && columns[0].kind() != Kind::Date
-    {
-        notes.push("the first column has no name, so it is taken for row numbers and left out".into());
-        names.remove(0);
-        columns.remove(0);
-    }
-    names
-        .iter_mut()
-        .enumerate()
-        .filter(|(_, name)| name.is_empty())
-        .for_each(|(index, name)| *name = format!("x{index}"));
-    Ok(Table { source: source.into(), names, has_header, columns, lines, dialect: Dialect::default(), notes })
-}
-
-fn is_unit(cell: &str) -> bool {
-    cell.starts_with(['(', '[']) || cell.chars().count() <= 4
 }
 
 /// The header that NumPy writes as a comment.
@@ -243,4 +74,86 @@ fn commented_names((line, cells): &Record, width: usize) -> Option<Record> {
     names[0] = cells[0].strip_prefix('#')?.trim().to_owned();
     names.retain(|name| !name.is_empty());
     (names.len() == width).then_some((*line, names))
+}
+
+/// A table with its names, and a note of the other lines `above` its body.
+fn empty_table(source: &str, above: &[Record], shape: &Shape) -> Table {
+    let header = header(above, shape);
+    let (has_header, header_line) = (header.is_some(), header.as_ref().map(|header| header.0));
+    let others: Vec<usize> =
+        above.iter().map(|record| record.0).filter(|&line| Some(line) != header_line).collect();
+    let reason = match has_header {
+        true => "above the numbers, besides the header",
+        false => "above the numbers, since no row there names every column",
+    };
+    let names = header.map_or_else(|| vec![String::new(); shape.width()], |(_, names)| names);
+    let (columns, notes) =
+        (names.iter().map(|_| Cells::default()).collect(), Vec::from_iter(left_out(&others, reason)));
+    Table {
+        source: source.into(),
+        names,
+        has_header,
+        columns,
+        lines: vec![],
+        dialect: Dialect::default(),
+        notes,
+    }
+}
+
+/// Whether a row is labelled as the sums or the averages under a spreadsheet's columns are.
+fn is_total(cells: &[String]) -> bool {
+    const LABELS: [&str; 5] = ["total", "totals", "grand total", "sum", "average"];
+    cells.iter().any(|cell| LABELS.iter().any(|label| cell.trim_end_matches(':').eq_ignore_ascii_case(label)))
+}
+
+impl Table {
+    fn fill(&mut self, body: impl Iterator<Item = Result<Record>>, shape: &Shape) -> Result<()> {
+        let (mut comments, mut repeats, mut totals) = (Vec::new(), Vec::new(), Vec::new());
+        for record in body {
+            match record? {
+                (line, cells) if cells == self.names => repeats.push(line),
+                (line, cells) if shape.is_comment(&cells) => comments.push(line),
+                record if is_total(&record.1) => totals.push(record),
+                // Above another row, such a word is only a label.
+                record => totals.drain(..).chain([record]).try_for_each(|record| self.push(record))?,
+            }
+        }
+        self.notes.extend(left_out(&comments, "as a comment"));
+        self.notes.extend(left_out(&repeats, "as a repeat of the header"));
+        self.notes.extend(left_out(&totals.iter().map(|total| total.0).collect::<Vec<_>>(), "as a total"));
+        Ok(())
+    }
+
+    fn push(&mut self, (line, cells): Record) -> Result<()> {
+        let (found, named) = (cells.len(), self.columns.len());
+        if found > named {
+            return Err(Error::Input(format!(
+                "line {line} has {found} cells, but the table has {named} columns; look for a stray separator"
+            )));
+        }
+        self.lines.push(line);
+        let padded = cells.iter().map(String::as_str).chain(std::iter::repeat(""));
+        self.columns.iter_mut().zip(padded).for_each(|(column, cell)| column.push(cell));
+        limits::ROWS.check(self.lines.len())
+    }
+
+    /// Leaves out row numbers, which pandas writes with no name, and gives every other column a name.
+    fn settle_columns(&mut self) {
+        let is_nameless =
+            self.has_header && self.names.len() > 1 && ["", "#", "Unnamed: 0"].contains(&&*self.names[0]);
+        if is_nameless && self.columns[0].kind() != Kind::Date {
+            self.notes
+                .push("the first column has no name, so it is taken for row numbers and left out".into());
+            self.names.remove(0);
+            self.columns.remove(0);
+        }
+        for (index, (name, column)) in self.names.iter_mut().zip(&self.columns).enumerate() {
+            if name.is_empty() {
+                *name = format!("x{index}");
+            }
+            self.notes.extend(
+                column.measured_in().map(|unit| format!("column `{name}` is read as numbers in {unit}")),
+            );
+        }
+    }
 }

@@ -58,6 +58,55 @@ fn every_way_of_saving_a_table_gives_the_same_numbers() {
 }
 
 #[test]
+fn what_instruments_write_is_read() {
+    let preamble = "LabVIEW Measurement\t\nWriter_Version\t2\nSeparator\tTab\nDate\t2024/03/25\n***End_of_Header***\t\n\t\n\
+        Channels\t2\t\t\nSamples\t6\t6\t\nDate\t2024/03/25\t2024/03/25\t\nY_Unit_Label\tVolts\tVolts\t\n\
+        X0\t0.0E+0\t0.0E+0\t\nDelta_X\t1.0\t1.0\t\n***End_of_Header***\t\t\t\nX_Value\tForce\tAccel\tComment\n";
+    let short_preamble =
+        "LabVIEW Measurement\t\nWriter_Version\t2\n***End_of_Header***\t\n\nX_Value\tForce\tAccel\tComment\n";
+    // Each row has its number in place of `@`.
+    for (head, row, names) in [
+        (short_preamble, "\t@.5\t@.25", &["Force", "Accel"][..]),
+        (preamble, "\t@.5\t@.25", &["Force", "Accel"]),
+        (preamble, "@,0\t@,5\t@,25", &["X_Value", "Force", "Accel"]),
+        ("X,CH1,Start,Increment,\nSequence,Volt,-1.0e-03,2.0e-05\n", "@.5,@25e-2,", &["X", "CH1"]),
+        ("x-axis,1\nsecond,Volt\n", "+@.5E+00,+@.25E+00", &["x-axis", "1"]),
+        ("Model,MSO44\nRecord Length,6\n\nTIME,CH1\n", "@.5,@.25", &["TIME", "CH1"]),
+        ("Operator,Smith\ntemp,gain\n", "@.5,@.25", &["temp", "gain"]),
+        ("5V,12V\n", "@.5,@.25", &["5V", "12V"]),
+        ("", "03/25/2024 09:15:1@ @.5C, @.25C", &["x0", "x1", "x2", "x3"]),
+        ("t;rh\n", "@,5 °C;@,25%", &["t", "rh"]),
+    ] {
+        let rows: String = (1..=6).map(|number| row.replace('@', &number.to_string()) + "\n").collect();
+        let data = read(format!("{head}{rows}")).unwrap_or_else(|error| panic!("{head}{row}: {error}"));
+        assert_eq!([data.inputs().names(), data.targets().names()].concat(), names);
+        assert_eq!(data.inputs().columns().last().unwrap(), &[1.5, 2.5, 3.5, 4.5, 5.5, 6.5], "{row}");
+        assert_eq!(data.targets().columns(), [[1.25, 2.25, 3.25, 4.25, 5.25, 6.25]], "{row}");
+    }
+}
+
+#[test]
+fn a_column_keeps_to_one_unit_and_labels_stay_text() {
+    let table = |cells: [&str; 6]| {
+        let rows: String =
+            cells.iter().enumerate().map(|(row, cell)| format!("{cell},{row},{row}\n")).collect();
+        read(format!("range,x,y\n{rows}"))
+    };
+    let volts = table(["1V", "2V", "3e1V", "0", "5V", "6V"]).unwrap();
+    assert_eq!(volts.inputs().columns()[0], [1.0, 2.0, 30.0, 0.0, 5.0, 6.0]);
+    assert_mentions(volts.inputs().notes().concat(), &["`range` is read as numbers in V"]);
+    assert_mentions(
+        table(["1V", "2V", "3V", "4mV", "5V", "6V"]).unwrap_err(),
+        &["line 5", "`4mV` is not a number in V"],
+    );
+    for labels in [["1x", "10x"], ["5V", "12V"], ["1mA", "1A"], ["low", "high"]] {
+        let text = format!("range\tx\n{}", format!("{}\t1\n{}\t2\n", labels[0], labels[1]).repeat(3));
+        let rows = Table::parse(text.as_bytes(), "data.csv", Dialect::default()).unwrap().all_rows().unwrap();
+        assert_mentions(rows.notes().concat(), &["`range` holds text"]);
+    }
+}
+
+#[test]
 fn a_single_column_is_not_split_at_its_decimal_commas() {
     let table = Table::parse(b"Air Temp\n1,5\n20,25\n", "queries.csv", Dialect::default()).unwrap();
     assert_eq!(table.rows(&["air_temp".into()], None).unwrap().columns(), [[1.5, 20.25]]);
@@ -70,6 +119,13 @@ fn what_is_left_out_is_named() {
         data.inputs().notes().join("\n"),
         &["`id` holds text", "2 rows with a missing value, at line 3, 5"],
     );
+}
+
+#[test]
+fn a_total_under_the_rows_is_no_reading() {
+    let data = read("id,x,y\ntotal,1,2\nb,3,4\nc,5,6\nTotal:,9,12\nAverage,3,4\n").unwrap();
+    assert_eq!(data.inputs().columns(), [[1.0, 3.0, 5.0]]);
+    assert_mentions(data.inputs().notes().concat(), &["2 rows as a total, at line 5, 6"]);
 }
 
 #[test]
