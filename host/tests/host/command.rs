@@ -192,6 +192,48 @@ fn an_output_may_be_a_link_a_pipe_or_standard_output() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn an_output_that_is_a_device_stays_one() {
+    use std::os::unix::fs::FileTypeExt;
+    let folder = folder();
+    // Nodes of our own for the null device, and for the one that is always full.
+    for node in ["null c 1 3", "full c 1 7"] {
+        if !folder.command(&format!("mknod {node}")).output().unwrap().status.success() {
+            return eprintln!("skipped: mknod is not permitted here");
+        }
+    }
+    if let Err(error) = std::fs::File::open(folder.path("null")) {
+        return eprintln!("skipped: devices are not permitted in the scratch folder ({error})");
+    }
+    let fit = |output: &str| format!("kriglet fit data.csv -o {output} --kernel rbf(1) --noise 0.5 --fixed");
+    folder.run(&fit("null"));
+    assert_mentions(folder.fail(&fit("full")), &["full", "No space left"]);
+    assert!(
+        ["null", "full"].iter().all(|name| folder
+            .path(name)
+            .metadata()
+            .unwrap()
+            .file_type()
+            .is_char_device())
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_fit_that_is_killed_as_it_writes_leaves_no_file_behind() {
+    use std::os::unix::process::ExitStatusExt;
+    const FILE_TOO_LARGE: i32 = 25;
+    let folder = folder();
+    let files = || std::fs::read_dir(folder.path("")).unwrap().count();
+    let (model, before) = (folder.read("model.json"), files());
+    // With this limit the first write brings a signal, which gives no more chance to tidy up than Ctrl-C does.
+    let script = "ulimit -c 0; ulimit -f 0; exec kriglet fit data.csv -o model.json --kernel 'rbf(2)' --noise 1 --fixed";
+    let status = folder.command("sh -c").arg(script).output().unwrap().status;
+    assert_eq!(status.signal(), Some(FILE_TOO_LARGE));
+    assert!(files() == before && folder.read("model.json") == model);
+}
+
+#[test]
 fn fit_export_and_the_report_each_say_what_the_model_costs() {
     let folder = Folder::new();
     folder.write_table("data.csv", &measured("pontius"));
