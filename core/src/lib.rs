@@ -77,7 +77,7 @@ pub mod parts {
 }
 
 /// This crate's source, so that an installed `kriglet` command can build firmware with no checkout.
-#[cfg(feature = "source")]
+#[cfg(all(feature = "source", not(target_os = "none")))]
 #[doc(hidden)]
 pub mod source {
     pub const MANIFEST: &str = include_str!("../Cargo.toml");

@@ -1,6 +1,7 @@
 //! Runs an exported model as real firmware under QEMU, and compares its answers with the host's.
 
 mod calls;
+mod instruction;
 mod meter;
 mod qemu;
 mod stream;
@@ -15,7 +16,7 @@ pub use meter::Cost;
 pub use qemu::{Firmware, memory_map};
 
 use crate::export::toolchain::Project;
-use crate::export::{Chip, Export, Footprint, Form, Learning, TOLERANCE};
+use crate::export::{Export, Footprint, Form, Learning, TOLERANCE};
 use crate::table::{Dataset, Rows};
 use crate::{Error, Model, Result};
 use calls::{Call, Reply};
@@ -133,7 +134,7 @@ fn link(export: &Export, object: &[u8]) -> Result<(Firmware, Vec<u64>)> {
     let names = functions.iter().map(|(entry, function)| format!("--defsym=entry_{entry}={function}"));
     let scripts = ["-Tmemory.x", "-Tlink.x", "-Tdefmt.x", "linked.o"].map(String::from);
     // Arm's runtime includes the memory map by itself.
-    let arguments = scripts.into_iter().skip(usize::from(options.chip != Chip::Rv32)).chain(names);
+    let arguments = scripts.into_iter().skip(usize::from(!options.chip.is_riscv())).chain(names);
     let arguments: Vec<String> = arguments.map(|argument| format!("-Clink-arg={argument}")).collect();
     project.build("runner.rs", &["--bin=runner", "--features=runner"], &arguments)?;
     let elf = project.read(&format!("target/{}/debug/runner", options.chip.target(options.float_abi).0))?;

@@ -285,6 +285,7 @@ impl<'a> Export<'a> {
             notes.extend(sum.remedy.describe(sum.points(), self.model.points()));
         }
         notes.extend(self.note.clone());
+        notes.extend(self.options.chip.ram_warning(self.state_bytes()));
         if let Some(spent) = &self.model.summary().budget {
             let is_as_measured = spent.chip == self.options.chip.to_string()
                 && spent.mean_only == self.options.mean_only

@@ -116,7 +116,9 @@ impl Table {
     pub fn overhead(pieces: &[usize], outputs: usize, format: &Format, chip: Chip) -> Estimate {
         // Measured with `kriglet run`, for one, two and three inputs: bytes of code, and cycles for the mean and the rest.
         let [code, mean, deviations] = match (format.precision != Precision::Single, chip) {
-            (false, Chip::M4F | Chip::M7 | Chip::M33) => [[800, 2500, 4500], [75, 290, 1600], [60, 160, 700]],
+            (false, Chip::M4F | Chip::M7 | Chip::M33 | Chip::M33NoDsp | Chip::Rv32F) => {
+                [[800, 2500, 4500], [75, 290, 1600], [60, 160, 700]]
+            }
             (false, Chip::M3) => [[1100, 5200, 7500], [130, 850, 3500], [50, 200, 800]],
             (false, Chip::Rv32) => [[1500, 7000, 9600], [160, 1050, 3800], [60, 250, 900]],
             (false, Chip::M0) => [[1200, 6000, 8000], [220, 1800, 6500], [120, 400, 1100]],
