@@ -13,14 +13,14 @@ use crate::export::{Chip, toolchain};
 use crate::{Error, Result};
 
 fn program(chip: Chip) -> &'static str {
-    if chip == Chip::Rv32 { "qemu-system-riscv32" } else { "qemu-system-arm" }
+    if chip.is_riscv() { "qemu-system-riscv32" } else { "qemu-system-arm" }
 }
 
 pub fn check_installed(chip: Chip) -> Result<()> {
     let install = match std::env::consts::OS {
         "macos" => "brew install qemu",
         "windows" => "winget install SoftwareFreedomConservancy.QEMU",
-        _ if chip == Chip::Rv32 => "sudo apt-get install --no-install-recommends qemu-system-misc",
+        _ if chip.is_riscv() => "sudo apt-get install --no-install-recommends qemu-system-misc",
         _ => "sudo apt-get install --no-install-recommends qemu-system-arm",
     };
     toolchain::run(Command::new(program(chip)).arg("--version"), &format!("install it with\n  {install}"))
@@ -36,15 +36,16 @@ fn board(chip: Chip) -> &'static [&'static str] {
         Chip::M4F => &["mps2-an386"],
         Chip::M7 => &["mps2-an500"],
         Chip::M33 => &["mps2-an505"],
-        Chip::Rv32 => &["virt", "-bios", "none"],
+        Chip::M33NoDsp => &["mps2-an505", "-global", "iotkit.CPU0_DSP=false"],
+        Chip::Rv32 | Chip::Rv32F => &["virt", "-bios", "none"],
     }
 }
 
 /// The `memory.x` of the board on which a chip is emulated.
 pub fn memory_map(chip: Chip) -> String {
     let (flash, ram, size): (u32, u32, _) = match chip {
-        Chip::M33 => (0x1000_0000, 0x3800_0000, "2M"),
-        Chip::Rv32 => (0x8000_0000, 0x8040_0000, "4M"),
+        Chip::M33 | Chip::M33NoDsp => (0x1000_0000, 0x3800_0000, "2M"),
+        Chip::Rv32 | Chip::Rv32F => (0x8000_0000, 0x8040_0000, "4M"),
         _ => (0, 0x2000_0000, "4M"),
     };
     // The RISC-V runtime asks where each kind of section goes.
@@ -86,13 +87,12 @@ impl Firmware {
 
     /// The cost of a call of the function at each of the `entries`, from QEMU's trace.
     pub(super) fn meter(&self, input: &[u8], entries: &[u64], timeout: Duration) -> Result<Vec<Cost>> {
-        let read = |trace: &mut dyn BufRead| meter::read(trace, self.chip, entries);
-        let cost = self.execute(input, &["-d", "in_asm,exec,nochain"], timeout, read, |_| String::new())?.1;
+        let image = object::File::parse(&*self.elf)
+            .map_err(|error| Error::Tool(format!("the firmware cannot be read: {error}")))?;
+        let read = |trace: &mut dyn BufRead| meter::read(trace, &image, self.chip, entries);
+        let cost = self.execute(input, &["-d", meter::LOGGED], timeout, read, |_| String::new())?.1;
         cost.ok_or_else(|| {
-            Error::Tool(
-                "this QEMU prints no disassembly, so it cannot count instructions; use a build with Capstone"
-                    .into(),
-            )
+            Error::Tool("this QEMU's trace cannot be read, so instructions cannot be counted".into())
         })
     }
 
