@@ -3,19 +3,27 @@
 
 use core::mem::MaybeUninit;
 
-/// √x for x ≥ 0, correctly rounded.
-#[inline(always)]
-pub fn sqrt(x: f32) -> f32 {
-    // Stable Rust has no other way to reach VSQRT: LLVM turns this call into the instruction when the argument
-    // cannot be negative. SAFETY: C's `sqrtf` has this signature and is defined everywhere.
-    #[cfg(all(target_arch = "arm", any(target_abi = "eabihf", feature = "fpu")))]
-    unsafe extern "C" {
-        safe fn sqrtf(x: f32) -> f32;
-    }
-    #[cfg(not(all(target_arch = "arm", any(target_abi = "eabihf", feature = "fpu"))))]
-    use libm::sqrtf;
-    sqrtf(x)
+/// Stable Rust has no other way to reach an FPU's square root than to call C's: LLVM turns that into the instruction
+/// when the argument cannot be negative.
+macro_rules! square_root {
+    ($name:ident($float:ty) = $routine:ident if $has_instruction:meta) => {
+        /// √x for x ≥ 0, correctly rounded.
+        #[inline(always)]
+        pub fn $name(x: $float) -> $float {
+            // SAFETY: C's routine has this signature and is defined everywhere.
+            #[cfg($has_instruction)]
+            unsafe extern "C" {
+                safe fn $routine(x: $float) -> $float;
+            }
+            #[cfg(not($has_instruction))]
+            use libm::$routine;
+            $routine(x)
+        }
+    };
 }
+
+square_root!(sqrt_single(f32) = sqrtf if kriglet_fpu);
+square_root!(sqrt_double(f64) = sqrt if kriglet_double_fpu);
 
 /// Stack space that is filled in order, and never cleared first: a C library's `memset` often goes a byte at a time,
 /// which takes half as long as a kernel does. Unlike a `Vec`, it keeps its length in a register.
@@ -91,17 +99,18 @@ pub fn forward(factor: &[i32], v: &mut [[i32; 4]], unit: f32) -> i32 {
     let v = v.as_mut_ptr_range();
     let squares;
     // SAFETY: it reads one block of the factor for each item of `v`, and writes only those items and the registers
-    // that are named.
+    // that are named. It puts r6 back.
     unsafe {
         core::arch::asm!(
             // r0 walks the factor, r1 the unsolved and r2 the solved. r3, r4, r5 and lr are the four sums.
-            "vmov s8, s9, r1, r2", "mov r2, #0", "vmov s10, s11, r2, r3",
+            // r9 may be the platform's. r6 cannot be named as a clobber, so it waits in s12.
+            "vmov s12, r6", "vmov s8, s9, r1, r2", "mov r2, #0", "vmov s10, s11, r2, r3",
             "2:",
             // Each covariance becomes a sum, in its row's power.
-            "vmov r2, s8", "subs r12, r1, r2", "add r12, r0, r12, lsl #2", "vmov r8, s11",
+            "vmov r2, s8", "subs r12, r1, r2", "add r12, r0, r12, lsl #2", "vmov r6, s11",
             "ldrsb r3, [r12, #40]", "ldrsb r4, [r12, #41]", "ldrsb r5, [r12, #42]", "ldrsb lr, [r12, #43]",
             "vldmia r1, {{s0-s3}}",
-            ".irp sum, r3, r4, r5, lr", "sub \\sum, r8, \\sum, lsl #23", ".endr",
+            ".irp sum, r3, r4, r5, lr", "sub \\sum, r6, \\sum, lsl #23", ".endr",
             "vmov s4, s5, r3, r4", "vmov s6, s7, r5, lr",
             "vmul.f32 s0, s0, s4", "vmul.f32 s1, s1, s5", "vmul.f32 s2, s2, s6", "vmul.f32 s3, s3, s7",
             ".irp k, s0, s1, s2, s3", "vcvt.s32.f32 \\k, \\k", ".endr",
@@ -110,27 +119,28 @@ pub fn forward(factor: &[i32], v: &mut [[i32; 4]], unit: f32) -> i32 {
             // A tile, column by column.
             "3:",
             ".rept 4",
-            "ldr r12, [r2], #4", "ldr r9, [r0, #4]", "ldr r10, [r0, #8]", "ldr r11, [r0, #12]", "ldr r8, [r0], #16",
-            "smmlar r3, r8, r12, r3", "smmlar r4, r9, r12, r4", "smmlar r5, r10, r12, r5", "smmlar lr, r11, r12, lr",
+            "ldr r12, [r2], #4", "ldr r8, [r0, #4]", "ldr r10, [r0, #8]", "ldr r11, [r0, #12]", "ldr r6, [r0], #16",
+            "smmlar r3, r6, r12, r3", "smmlar r4, r8, r12, r4", "smmlar r5, r10, r12, r5", "smmlar lr, r11, r12, lr",
             ".endr",
             "cmp r2, r1", "bne 3b",
             // The corner.
             "4:",
-            "ldmia r0!, {{r8-r12}}",
-            over!("r3", "r8"), "smmlar r4, r9, r3, r4", "smmlar r5, r10, r3, r5", "smmlar lr, r11, r3, lr",
+            "ldmia r0!, {{r6, r8, r10-r12}}",
+            over!("r3", "r6"), "smmlar r4, r8, r3, r4", "smmlar r5, r10, r3, r5", "smmlar lr, r11, r3, lr",
             over!("r4", "r12"),
-            "ldmia r0!, {{r2, r8-r12}}",
-            "smmlar r5, r2, r4, r5", "smmlar lr, r8, r4, lr",
-            over!("r5", "r9"), "smmlar lr, r10, r5, lr",
+            "ldmia r0!, {{r2, r6, r8, r10-r12}}",
+            "smmlar r5, r2, r4, r5", "smmlar lr, r6, r4, lr",
+            over!("r5", "r8"), "smmlar lr, r10, r5, lr",
             over!("lr", "r11"),
             "stmia r1!, {{r3, r4, r5, lr}}",
-            "vmov r8, r2, s9, s10",
+            "vmov r6, r2, s9, s10",
             ".irp v, r3, r4, r5, lr", "smmlar r2, \\v, \\v, r2", ".endr",
-            "vmov s10, r2", "cmp r1, r8", "bne 2b",
+            "vmov s10, r2", "cmp r1, r6", "bne 2b",
+            "vmov r6, s12",
             inout("r0") factor.as_ptr() => _, inout("r1") v.start => _, inout("r2") v.end => squares,
             inout("r3") unit.to_bits() => _,
-            out("r4") _, out("r5") _, out("r8") _, out("r9") _, out("r10") _, out("r11") _, out("r12") _, out("lr") _,
-            out("d0") _, out("d1") _, out("d2") _, out("d3") _, out("d4") _, out("d5") _,
+            out("r4") _, out("r5") _, out("r8") _, out("r10") _, out("r11") _, out("r12") _, out("lr") _,
+            out("d0") _, out("d1") _, out("d2") _, out("d3") _, out("d4") _, out("d5") _, out("d6") _,
             options(nostack),
         );
     }

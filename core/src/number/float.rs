@@ -202,7 +202,7 @@ float! {
 
 float! {
     f64, working = f64, fast = f64, entry = f64, squarable = 1e-150..=1e150, in_lanes = {},
-    fn sqrt(self) -> Self { libm::sqrt(self.abs()) }
+    fn sqrt(self) -> Self { crate::machine::sqrt_double(self.abs()) }
     fn exp2(self) -> Self { exp2_double(self) }
     fn exp2_neg(self) -> Self { Number::exp2(-self) }
     fn log2(self) -> Self { libm::log2(self.clip(f64::MIN_POSITIVE, f64::INFINITY)) }

@@ -15,7 +15,7 @@ const MANTISSA_BITS: u32 = 23;
 /// √|x|, correctly rounded.
 #[inline(always)]
 pub fn sqrt(x: f32) -> f32 {
-    crate::machine::sqrt(x.abs())
+    crate::machine::sqrt_single(x.abs())
 }
 
 /// Half of an `f32`'s last place, in Q30.

@@ -21,8 +21,15 @@ pub enum Chip {
     M7,
     /// Cortex-M33 with an FPU and the DSP extension
     M33,
+    /// Cortex-M33 with an FPU and no DSP extension
+    #[value(name = "m33-nodsp")]
+    #[serde(rename = "m33-nodsp")]
+    M33NoDsp,
     /// RISC-V RV32IMC with no FPU, such as the ESP32-C3
     Rv32,
+    /// RISC-V RV32IMAFC with the ilp32f ABI, such as the ESP32-P4 or the CH32V307
+    #[value(name = "rv32f")]
+    Rv32F,
 }
 
 /// How firmware passes floats between functions, as its `-mfloat-abi` says.
@@ -37,11 +44,17 @@ pub enum FloatAbi {
 
 impl Chip {
     /// Every chip.
-    pub const ALL: [Self; 6] = [Self::M0, Self::M3, Self::M4F, Self::M7, Self::M33, Self::Rv32];
+    pub const ALL: [Self; 8] =
+        [Self::M0, Self::M3, Self::M4F, Self::M7, Self::M33, Self::M33NoDsp, Self::Rv32, Self::Rv32F];
 
     /// Whether it has a floating-point unit.
     pub fn has_fpu(self) -> bool {
         !matches!(self, Self::M0 | Self::M3 | Self::Rv32)
+    }
+
+    /// Whether it is a RISC-V, and not a Cortex-M.
+    pub fn is_riscv(self) -> bool {
+        matches!(self, Self::Rv32 | Self::Rv32F)
     }
 
     /// The Rust target, and the value of `-C target-cpu`.
@@ -50,11 +63,13 @@ impl Chip {
             (Self::M0, _) => ("thumbv6m-none-eabi", "cortex-m0plus"),
             (Self::M3, _) => ("thumbv7m-none-eabi", "cortex-m3"),
             (Self::Rv32, _) => ("riscv32imc-unknown-none-elf", "generic-rv32"),
+            (Self::Rv32F, _) => ("riscv32imafc-unknown-none-elf", "generic-rv32"),
             (Self::M4F, FloatAbi::Hard) => ("thumbv7em-none-eabihf", "cortex-m4"),
             (Self::M7, FloatAbi::Hard) => ("thumbv7em-none-eabihf", "cortex-m7"),
             (Self::M33, FloatAbi::Hard) => ("thumbv8m.main-none-eabihf", "cortex-m33"),
+            (Self::M33NoDsp, FloatAbi::Hard) => ("thumbv8m.main-none-eabihf", "generic"),
             // The targets named for these chips without `hf` forbid the FPU. This one only leaves it out.
-            (Self::M4F | Self::M33, FloatAbi::Softfp) => ("thumbv7m-none-eabi", "cortex-m4"),
+            (Self::M4F | Self::M33 | Self::M33NoDsp, FloatAbi::Softfp) => ("thumbv7m-none-eabi", "cortex-m4"),
             (Self::M7, FloatAbi::Softfp) => ("thumbv7m-none-eabi", "cortex-m7"),
         }
     }
@@ -64,8 +79,28 @@ impl Chip {
         match self {
             Self::M0 => 256 << 10,
             Self::M3 => 1 << 20,
-            Self::M4F | Self::M7 | Self::M33 | Self::Rv32 => 2 << 20,
+            Self::M4F | Self::M7 | Self::M33 | Self::M33NoDsp | Self::Rv32 | Self::Rv32F => 2 << 20,
         }
+    }
+
+    /// Their RAM.
+    pub fn ram_bytes(self) -> usize {
+        match self {
+            Self::M0 | Self::M3 => 264 << 10,
+            Self::M4F | Self::Rv32 | Self::Rv32F => 768 << 10,
+            Self::M7 | Self::M33 | Self::M33NoDsp => 2 << 20,
+        }
+    }
+
+    /// A warning if a learning model's state is larger than that. It is no error, since RAM can be external.
+    pub(crate) fn ram_warning(self, state_bytes: usize) -> Option<String> {
+        let [state, ram] = [state_bytes, self.ram_bytes()].map(|bytes| bytes.div_ceil(1024));
+        (state > ram).then(|| {
+            format!(
+                "the state takes {state} KiB of RAM, but even a large {self} has only about {ram} KiB; \
+                 use a smaller --window, or fewer --points"
+            )
+        })
     }
 }
 

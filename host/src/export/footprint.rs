@@ -1,6 +1,6 @@
 //! What a compiled model takes of a chip.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use object::SectionKind::{self, Data, ReadOnlyData, ReadOnlyString, Text, UninitializedData};
@@ -44,24 +44,49 @@ impl Footprint {
             });
             sections.map(|section| (section.size() as usize).next_multiple_of(8)).sum()
         };
-        let functions = frames(assembly);
+        let functions = functions(assembly);
+        let depths = entries.iter().map(|entry| depth(&functions, entry)).collect::<Result<Vec<_>>>()?;
         Ok(Self {
             flash_bytes: total(&[Text, ReadOnlyData, ReadOnlyString, Data]),
             ram_bytes: total(&[Data, UninitializedData]),
-            stack_bytes: entries.iter().map(|entry| depth(&functions, entry)).max().unwrap_or(0),
+            stack_bytes: depths.into_iter().max().unwrap_or(0),
         })
     }
 }
 
-/// Each function's frame, from its unwinding directives or on RISC-V its instructions, and the functions that it calls.
-fn frames(assembly: &str) -> HashMap<&str, (usize, Vec<&str>)> {
+/// What a function does with the stack.
+#[derive(Default)]
+struct Function<'a> {
+    frame: usize,
+    callees: BTreeSet<&'a str>,
+    calls_a_pointer: bool,
+    /// That is a tail call, unless the function has a jump table.
+    jumps_to_a_pointer: bool,
+    has_jump_table: bool,
+}
+
+/// An Arm mnemonic without its condition and its width, if it is a branch.
+fn branch(mnemonic: &str) -> Option<&'static str> {
+    const CONDITIONS: [&str; 17] =
+        ["", "eq", "ne", "hs", "cs", "lo", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"];
+    let is_named = |name: &&str| {
+        mnemonic.trim_end_matches(".w").strip_prefix(name).is_some_and(|rest| CONDITIONS.contains(&rest))
+    };
+    ["b", "bl", "bx", "blx"].into_iter().find(is_named)
+}
+
+/// Each function's frame is from its unwinding directives, or on RISC-V its instructions.
+fn functions(assembly: &str) -> HashMap<&str, Function<'_>> {
     let (mut functions, mut current, mut built) = (HashMap::new(), "", 0);
     for line in assembly.lines() {
         if let Some(label) = line.strip_suffix(':').filter(|label| !label.starts_with(".L")) {
             current = label;
         }
-        let (frame, calls): &mut (usize, Vec<&str>) = functions.entry(current).or_default();
-        match line.trim().split_once('\t').unwrap_or_default() {
+        let function: &mut Function = functions.entry(current).or_default();
+        function.has_jump_table |= line.contains(".LJTI");
+        let (frame, (mnemonic, operands)) =
+            (&mut function.frame, line.trim().split_once('\t').unwrap_or_default());
+        match (branch(mnemonic).unwrap_or(mnemonic), operands) {
             (".save", registers) => *frame += 4 * registers.split(',').count(),
             (".vsave", registers) => *frame += 8 * registers.split(',').count(),
             (".pad", bytes) => *frame += bytes.trim_start_matches('#').parse().unwrap_or(0),
@@ -79,7 +104,11 @@ fn frames(assembly: &str) -> HashMap<&str, (usize, Vec<&str>)> {
             ("sub", step) if step.starts_with("sp, sp, ") && !step.contains('#') => {
                 *frame += built.unsigned_abs()
             }
-            ("bl" | "b" | "b.w" | "call" | "tail", target) if !target.starts_with(".L") => calls.push(target),
+            ("bl" | "b" | "call" | "tail" | "jal" | "j", target) if !target.contains(".L") => {
+                function.callees.extend(target.rsplit(' ').next());
+            }
+            ("blx" | "jalr", _) => function.calls_a_pointer = true,
+            ("bx" | "jr", register) if register != "lr" => function.jumps_to_a_pointer = true,
             _ => {}
         }
     }
@@ -91,11 +120,38 @@ fn last_number(operands: &str) -> isize {
 }
 
 /// Nothing in the core recurses, so this ends.
-fn depth(functions: &HashMap<&str, (usize, Vec<&str>)>, name: &str) -> usize {
-    functions.get(name).map_or(ROUTINE_STACK, |(frame, calls)| {
-        let mut calls = calls.clone();
-        calls.sort_unstable();
-        calls.dedup();
-        frame + calls.iter().map(|callee| depth(functions, callee)).max().unwrap_or(0)
-    })
+fn depth(functions: &HashMap<&str, Function>, name: &str) -> Result<usize> {
+    let Some(function) = functions.get(name) else { return Ok(ROUTINE_STACK) };
+    if function.calls_a_pointer || (function.jumps_to_a_pointer && !function.has_jump_table) {
+        return Err(Error::Export(format!(
+            "`{name}` calls through a pointer, so its stack has no bound, which is a fault in Kriglet; please report it"
+        )));
+    }
+    let deeper = |deepest: usize, callee: &&str| Ok(deepest.max(depth(functions, callee)?));
+    function.callees.iter().try_fold(0, deeper).map(|deepest| function.frame + deepest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_call_is_followed_or_the_bound_fails() {
+        let bound = |line: &str| {
+            let assembly = format!("entry:\n\t.pad\t#8\n\t{line}\ninner:\n\t.pad\t#16\nunused:\n\tblx\tr1\n");
+            depth(&functions(&assembly), "entry").ok()
+        };
+        for call in ["bl\tinner", "blne\tinner", "bls.w\tinner", "tail\tinner", "call\tt0, inner", "j\tinner"]
+        {
+            assert_eq!(bound(call), Some(24), "{call}");
+        }
+        for other in
+            ["bx\tlr", "bxeq\tlr", "blt\t.LBB0_1", "bne\ta0, a1, .LBB0_1", "lui\ta0, %hi(.LJTI0_0)\n\tjr\ta0"]
+        {
+            assert_eq!(bound(other), Some(8), "{other}");
+        }
+        for pointer in ["blx\tr3", "blxne\tr3", "bx\tr3", "jalr\ta0", "jr\ta0"] {
+            assert_eq!(bound(pointer), None, "{pointer}");
+        }
+    }
 }

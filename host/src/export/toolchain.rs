@@ -23,6 +23,10 @@ const EMPTY_PROGRAM: &str =
 
 const ASSEMBLED: &str = "#![no_std] core::arch::global_asm!(include_str!(\"model.s\"), options(raw));";
 
+/// The project's profiles, with their levels of optimisation. `small` is for f64 in software, where every operation is
+/// a call and unrolling buys nothing. `dev` is for the runner.
+const PROFILES: [(&str, &str); 3] = [("release", "3"), ("small", "'s'"), ("dev", "2")];
+
 /// What the panic handler of a C library calls. It is defined nowhere.
 pub const PANIC: &str = "kriglet_prediction_must_not_panic";
 
@@ -53,9 +57,28 @@ fn core_files(folder: &'static Dir<'static>) -> Vec<(PathBuf, &'static [u8])> {
 /// use right after it. The source order, which alternates between points, is a sixth faster.
 /// The loops are as unrolled as pays, so more would only cost flash.
 fn flags(chip: Chip, cpu: &str) -> String {
-    let keep_order = matches!(chip, Chip::M4F | Chip::M33)
+    let no_dsp = (chip == Chip::M33NoDsp && cpu != "generic").then_some("\x1f-Ctarget-feature=-dsp");
+    let keep_order = matches!(chip, Chip::M4F | Chip::M33 | Chip::M33NoDsp)
         .then_some("\x1f-Cllvm-args=-enable-misched=false -enable-post-misched=false -unroll-runtime=false");
-    format!("-Ctarget-cpu={cpu}{}", keep_order.unwrap_or_default())
+    format!("-Ctarget-cpu={cpu}{}{}", no_dsp.unwrap_or_default(), keep_order.unwrap_or_default())
+}
+
+/// Every setting that shapes the code. A user's cargo configuration outranks a manifest, but not `--config`.
+fn settings(target: &str) -> Vec<String> {
+    let mut settings = vec![format!("target.'{target}'.linker='rust-lld'")];
+    for (profile, level) in PROFILES {
+        let (lto, units) = if profile == "dev" { ("false", 16) } else { ("'fat'", 1) };
+        settings.extend([format!("profile.{profile}.lto={lto}"), format!("profile.{profile}.panic='abort'")]);
+        let shape = [format!("opt-level={level}"), format!("codegen-units={units}")];
+        let checks =
+            ["debug", "debug-assertions", "overflow-checks", "strip"].map(|name| format!("{name}=false"));
+        for scope in ["", ".package.'*'", ".package.kriglet"] {
+            settings.extend(
+                shape.iter().chain(&checks).map(|setting| format!("profile.{profile}{scope}.{setting}")),
+            );
+        }
+    }
+    settings
 }
 
 /// Runs a tool to its end, and gives what it printed. `install` says how to get it.
@@ -76,6 +99,9 @@ pub fn run(command: &mut Command, install: &str) -> Result<String> {
 
 impl Project {
     pub fn open(chip: Chip, abi: FloatAbi) -> Result<Self> {
+        if chip == Chip::Rv32F && abi == FloatAbi::Softfp {
+            return Err(Error::Export("--float-abi is for Arm; for -mabi=ilp32, use --chip rv32".into()));
+        }
         let project = PROJECT.iter().map(|&(name, text)| (PathBuf::from(name), text.as_bytes()));
         let files: Vec<_> = project.chain(core_files(&kriglet::source::FILES)).collect();
         let version =
@@ -97,8 +123,12 @@ impl Project {
         let libraries =
             project.run(Command::new("rustc").args(["--print", "target-libdir", "--target", target]))?;
         if !Path::new(libraries.trim()).exists() {
+            // Where the user runs this advice, a `rust-toolchain.toml` may pick another toolchain.
+            let mut folders = Path::new(libraries.trim()).iter().skip_while(|&folder| folder != "toolchains");
+            let toolchain =
+                folders.nth(1).map(|name| format!(" --toolchain {}", name.display())).unwrap_or_default();
             return Err(Error::Tool(format!(
-                "the Rust target for an {chip} is missing; install it with\n  rustup target add {target}"
+                "the Rust target for an {chip} is missing; install it with\n  rustup target add{toolchain} {target}"
             )));
         }
         Ok(project)
@@ -135,17 +165,26 @@ impl Project {
         let mut command = Command::new("cargo");
         // The caller's own build settings, as in a build script, must not reach this build.
         let is_setting = |name: &str| {
-            ["CARGO_PROFILE_", "CARGO_BUILD_", "CARGO_TARGET_", "CARGO_INCREMENTAL", "RUSTC_W"]
+            ["CARGO_PROFILE_", "CARGO_BUILD_", "CARGO_TARGET_", "CARGO_FEATURE_", "CARGO_CFG_", "RUSTC_W"]
                 .iter()
                 .any(|prefix| name.starts_with(prefix))
         };
         std::env::vars_os()
             .filter(|(name, _)| name.to_str().is_some_and(is_setting))
             .for_each(|(name, _)| _ = command.env_remove(name));
-        command.env("CARGO_ENCODED_RUSTFLAGS", &self.flags).env("DEFMT_LOG", "info");
+        command
+            .env("CARGO_ENCODED_RUSTFLAGS", &self.flags)
+            .env("CARGO_INCREMENTAL", "0")
+            .env("DEFMT_LOG", "info");
+        command.args(settings(self.target).iter().map(|setting| format!("--config={setting}")));
         command.args(["rustc", "--quiet", "--target", self.target, "--target-dir", "target"]).args(cargo);
         self.run(command.args(self.fpu.then_some("--features=fpu")).arg("--").args(rustc)).map(drop)
     }
+}
+
+/// A bare-metal GCC's objects have no such note. If only some objects do, GNU ld warns about all the others.
+fn without_stack_note(assembly: &str) -> String {
+    assembly.split_inclusive('\n').filter(|line| !line.contains(".note.GNU-stack")).collect()
 }
 
 /// Compiles a model to one object, in which only the C functions are global.
@@ -166,6 +205,7 @@ pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
         ));
     }
     // The stack is worked out from the assembly. Asked for an object as well, LLVM would compile it again, and differently.
+    project.write("model.s", without_stack_note(&assembly).as_bytes())?;
     project.write("assemble.rs", ASSEMBLED.as_bytes())?;
     let mut assemble = Command::new("rustc");
     assemble.args([

@@ -17,8 +17,7 @@ pub fn link(folder: &Folder, flags: &str, libraries: &str) -> Vec<u8> {
     for file in ["startup.c", "link.ld"] {
         folder.write(file, std::fs::read(repository("tests/bench").join(file)).unwrap());
     }
-    let linking =
-        "-Wl,--gc-sections,--fatal-warnings,-z,noexecstack -nostartfiles --specs=nano.specs -T link.ld";
+    let linking = "-Wl,--gc-sections,--fatal-warnings -nostartfiles --specs=nano.specs -T link.ld";
     folder.run(&format!("arm-none-eabi-gcc -mthumb {flags} -O2 -Wall -Wextra -Werror {linking} startup.c main.c {libraries} -o main.elf"));
     std::fs::read(folder.path("main.elf")).unwrap()
 }
@@ -91,6 +90,12 @@ fn two_models_link_into_one_firmware_under_each_float_abi() {
                 defined.len() == 11 && defined.iter().all(|symbol| symbol.starts_with(name)),
                 "{defined:?}"
             );
+            let needed =
+                member.symbols().filter(|symbol| symbol.is_undefined()).map(|symbol| symbol.name().unwrap());
+            for routine in needed.filter(|name| name.contains("mem") || !name.starts_with("__")) {
+                let family = routine.trim_end_matches(['4', '8']);
+                assert_mentions(include_str!("../../../docs/firmware.md"), &[&format!("`{family}`")]);
+            }
         }
         Firmware::new(link(&folder, flags, "libcopper.a libgauge.a"), chip).run(&[], TIMEOUT).unwrap();
     }

@@ -117,7 +117,10 @@ fn every_chip_agrees_and_those_with_an_fpu_give_the_same_bits() {
     for other in &floats {
         assert!(other.answers.iter().zip(&floats[0].answers).all(|(ours, theirs)| ours.chip == theirs.chip));
     }
-    assert!(floats[3].cost.instructions * 2 < integers[1].cost.instructions, "softfp must use the FPU");
+    assert!(
+        floats.iter().all(|run| run.cost.instructions * 2 < integers[1].cost.instructions),
+        "each must use its FPU"
+    );
 }
 
 #[test]
@@ -265,4 +268,12 @@ fn run_needs_no_checkout_and_prints_json() {
             .all(|key| run[key].is_u64())
     );
     assert_mentions(folder.run("kriglet run model.json --mean-only"), &["chip mean", "instructions"]);
+
+    // Ubuntu builds QEMU with no disassembler, which is as if that never opened.
+    if cfg!(target_os = "linux") {
+        folder.write("none.c", "int cs_open(void) { return 1; }").run("cc -shared none.c -o none.so");
+        let mut again = folder.command("kriglet run model.json queries.csv --json");
+        again.env("KRIGLET_CACHE", folder.path("cache")).env("LD_PRELOAD", folder.path("none.so"));
+        assert_eq!(succeed(&mut again), printed);
+    }
 }

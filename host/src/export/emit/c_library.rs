@@ -32,21 +32,22 @@ fn guard(export: &Export) -> String {
     };
     let core_is_wrong = match chip {
         Chip::M0 => "0",
-        Chip::Rv32 => "1",
+        Chip::Rv32 | Chip::Rv32F => "1",
         Chip::M3 => "__ARM_ARCH_ISA_THUMB < 2",
         Chip::M4F => "!defined(__ARM_FEATURE_DSP)",
         Chip::M7 => "!(__ARM_FP & 8)",
         Chip::M33 => "__ARM_ARCH < 8 || !defined(__ARM_FEATURE_DSP)",
+        Chip::M33NoDsp => "__ARM_ARCH < 8",
     };
+    let not_rv32imc = "__riscv_xlen != 32 || !defined(__riscv_mul) || !defined(__riscv_compressed)";
     let riscv_is_wrong = match chip {
-        Chip::Rv32 => {
-            "__riscv_xlen != 32 || !defined(__riscv_mul) || !defined(__riscv_compressed) || !defined(__riscv_float_abi_soft)"
-        }
-        _ => "1",
+        Chip::Rv32 => format!("{not_rv32imc} || !defined(__riscv_float_abi_soft)"),
+        Chip::Rv32F => format!("{not_rv32imc} || !defined(__riscv_float_abi_single)"),
+        _ => "1".into(),
     };
     format!(
         "#if defined(__riscv) && ({riscv_is_wrong})
-#error \"lib{name}.a was built for an {chip}: RISC-V takes --chip rv32, with -march=rv32imc or more and -mabi=ilp32\"
+#error \"lib{name}.a was built for an {chip}: RISC-V takes -march=rv32imc or more, with --chip rv32 for -mabi=ilp32 or --chip rv32f for -mabi=ilp32f\"
 #elif defined(__arm__) && ({abi_is_wrong})
 #error \"lib{name}.a needs -mfloat-abi={flag}: change that flag, or export again with another --chip or --float-abi\"
 #elif defined(__arm__) && ({core_is_wrong})

@@ -22,6 +22,7 @@ fn work(op: &Op) -> f64 {
 pub fn estimate(sum: &Sum, chip: Chip) -> Estimate {
     // The cycles of a multiplication and of an entry of the factor, the bytes of the fixed code, and those of a primitive.
     let [multiplication, entry, code, primitive] = match (sum.format.arithmetic(), chip) {
+        (Arithmetic::F32, Chip::M33NoDsp | Chip::Rv32F) => [2.6, 7.0, 2400.0, 24.0],
         (Arithmetic::F32, _) => [2.2, 3.0, 2000.0, 24.0],
         (Arithmetic::Integers, Chip::M0) => [22.0, 27.0, 5200.0, 60.0],
         (Arithmetic::Integers, _) => [9.0, 11.0, 4400.0, 50.0],
