@@ -183,8 +183,13 @@ impl Project {
 }
 
 /// A bare-metal GCC's objects have no such note. If only some objects do, GNU ld warns about all the others.
-fn without_stack_note(assembly: &str) -> String {
-    assembly.split_inclusive('\n').filter(|line| !line.contains(".note.GNU-stack")).collect()
+/// LLVM always writes the empty section, so it gets another name.
+fn without_stack_note(mut object: Vec<u8>) -> Vec<u8> {
+    const NAME: &[u8] = b".note.GNU-stack\0";
+    if let Some(start) = object.windows(NAME.len()).rposition(|bytes| bytes == NAME) {
+        object[start..start + NAME.len()].copy_from_slice(b".void.GNU-stack\0");
+    }
+    object
 }
 
 /// Compiles a model to one object, in which only the C functions are global.
@@ -205,7 +210,6 @@ pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
         ));
     }
     // The stack is worked out from the assembly. Asked for an object as well, LLVM would compile it again, and differently.
-    project.write("model.s", without_stack_note(&assembly).as_bytes())?;
     project.write("assemble.rs", ASSEMBLED.as_bytes())?;
     let mut assemble = Command::new("rustc");
     assemble.args([
@@ -225,5 +229,5 @@ pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
     project.run(link.args(entries.iter().map(|entry| format!("-Clink-arg=--undefined={entry}"))))?;
     let footprint = Footprint::new(&project.read("alone.elf")?, &assembly, &entries)?;
     let footprint = Footprint { ram_bytes: footprint.ram_bytes + export.state_bytes(), ..footprint };
-    Ok(Object { bytes: project.read("model.o")?, footprint })
+    Ok(Object { bytes: without_stack_note(project.read("model.o")?), footprint })
 }
