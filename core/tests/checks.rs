@@ -227,6 +227,18 @@ checks! {
         assert_eq!(gp.predict(&[1e20]), Err(Error::NonFinite));
     }
 
+    fn a_weight_of_zero_ignores_its_input_however_large() {
+        let (rbf, mut storage) = (kernel::Rbf::new([1.0]).unwrap(), Nine::new());
+        let gp = Gp::new(rbf, field::Quadratic::new(0.5, [0.0], [0.0]).unwrap(), &mut storage).unwrap();
+        assert_near(gp.predict(&[1e37]).unwrap().std, libm::sqrt(1.25), 1e-6);
+    }
+
+    fn a_reading_where_the_prior_has_no_variance_cannot_be_wild() {
+        let mut storage = Nine::new();
+        let mut gp = Gp::new(kernel::Linear::new(0.0, [1.0], [0.0]).unwrap(), 0.1, &mut storage).unwrap();
+        assert_eq!((gp.observe(&[0.0], 1e16), gp.observe(&[0.0], 1.0)), (Err(Error::Imprecise { point: 0 }), Ok(())));
+    }
+
     fn a_window_withholds_its_answers_only_while_its_readings_contradict_each_other() {
         let mut storage = Nine::new();
         let mut gp = Gp::new(kernel::Rbf::new([100.0]).unwrap(), 0.01, &mut storage).unwrap().when_full(WhenFull::DropOldest);

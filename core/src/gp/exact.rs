@@ -296,7 +296,7 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPU
         // The tightest error bar near this reading, which with no noise at all only the pivot can stand for.
         let usual = usual_noise.square();
         let tightest = if usual > zero && usual < pivot { usual } else { pivot };
-        let (own, most): (_, T::Working) = (variance / tightest, Lift::lift(tally.sharpness));
+        let (own, most): (_, T::Working) = (one + variance / tightest, Lift::lift(tally.sharpness));
         let sharpness = if own > most { own } else { most };
         let own_strain = surprise * rounding::strain_of_a_surprise(row.reciprocal, tightest, variance);
         let strain = own_strain + Lift::lift(tally.strain);

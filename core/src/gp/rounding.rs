@@ -31,7 +31,8 @@ pub fn spares_mean<T: Float>(strain: T::Working, sharpness: T::Working) -> bool 
 #[inline(always)]
 pub fn strain_of_a_surprise<N: Number>(reciprocal: N, noise: N, variance: N) -> N {
     let weight = reciprocal.square() * N::of(64.0);
-    variance * N::of(1.0).if_less(weight * noise, || noise.recip(), || weight)
+    // A row is rounded to its whole length, so a reading counts even where the prior has no variance.
+    (variance + noise) * N::of(1.0).if_less(weight * noise, || noise.recip(), || weight)
 }
 
 /// Far from zero, as with a timestamp, the last bit of an input can be a real distance to the kernel. The

@@ -41,7 +41,7 @@ pub struct Storage<
 #[repr(C)]
 pub struct Tally<T> {
     pub(super) len: u32,
-    /// The largest ratio of a reading's prior variance to that of the error bar there.
+    /// The largest ratio of a reading's whole variance to that of the error bar there.
     pub(super) sharpness: T,
     /// See [`rounding::spares_mean`](super::rounding::spares_mean).
     pub(super) strain: T,

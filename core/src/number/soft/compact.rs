@@ -35,15 +35,26 @@ macro_rules! calls {
             Soft::from(self).$name($($other.into())?).into()
         }
     )*};
-    ($(impl $operator:ident::$name:ident;)*) => {$(
-        impl $operator for Compact {
-            type Output = Self;
-            calls!($name(other));
-        }
-    )*};
 }
 
-calls! { impl Add::add; impl Mul::mul; }
+impl Add for Compact {
+    type Output = Self;
+    calls!(add(other));
+}
+
+impl Mul for Compact {
+    type Output = Self;
+
+    /// A zero stays as small as it was, or its exponent would grow until it swamped the next term of a sum.
+    #[cold]
+    #[inline]
+    fn mul(self, other: Self) -> Self {
+        match Self::from(Soft::from(self) * other.into()) {
+            Self(0, _) => Self::of(0.0),
+            product => product,
+        }
+    }
+}
 
 impl Sub for Compact {
     type Output = Self;

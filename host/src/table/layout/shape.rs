@@ -100,22 +100,12 @@ impl Shape {
             () if self.is_comment(cells) => Role::Comment,
             () if counts_columns => Role::Words,
             () if has_text && !spans => Role::Title,
-            () if has_text => {
-                if has_value {
-                    Role::Mixed
-                } else {
-                    Role::Words
-                }
-            }
+            () if has_text && has_value => Role::Mixed,
+            () if has_text => Role::Words,
             () if has_any_value && spans && !has_label && !is_comment(cells) => Role::Reading,
             () if has_any_value || !cells.iter().any(|cell| is_text(cell)) => Role::Doubtful,
-            () if spans => {
-                if (0..self.width()).any(|column| self.holds_values(column)) {
-                    Role::Mixed
-                } else {
-                    Role::Words
-                }
-            }
+            // A label with its values missing.
+            () if spans && self.where_values_belong(cells).next().is_some() => Role::Mixed,
             () => Role::Title,
         }
     }
