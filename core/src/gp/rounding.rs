@@ -26,6 +26,15 @@ pub fn spares_mean<T: Float>(strain: T::Working, sharpness: T::Working) -> bool 
     strain * sharpness <= Number::of((0.5 * TOLERANCE / T::EPSILON) * (0.5 * TOLERANCE / T::EPSILON))
 }
 
+/// What a reading adds to the strain, if it is one standard deviation from what the earlier ones expect. Its own weight
+/// is `reciprocal`, 1/√pivot. Those of the others change by up to several times as much, but never past 1/√`noise`.
+#[inline(always)]
+pub fn strain_of_a_surprise<N: Number>(reciprocal: N, noise: N, variance: N) -> N {
+    let weight = reciprocal.square() * N::of(64.0);
+    // A row is rounded to its whole length, so a reading counts even where the prior has no variance.
+    (variance + noise) * N::of(1.0).if_less(weight * noise, || noise.recip(), || weight)
+}
+
 /// Far from zero, as with a timestamp, the last bit of an input can be a real distance to the kernel. The
 /// kernel is asked how much the function changes over many such bits, which it can still resolve.
 #[inline(always)]
@@ -40,18 +49,21 @@ pub fn spares_input<T: Float, K: Kernel<Input: Input<Item = T>>>(
         (allowed.if_less(variance, || allowed, || variance), K::Shape::map(point, &mut T::Working::lift));
     let is_calm = |factor: T::Working| {
         let moved = kernel.point::<T::Working>(&K::Input::collect(x.iter().map(|&x| factor * Lift::lift(x))));
-        moved.map_or(true, |moved| {
+        moved.map(|moved| {
             let covariance: T::Working = kernel.pair(&point, &moved);
             variance + kernel.diagonal(&moved) - covariance - covariance <= allowed
         })
     };
-    // Either side will do, because a field may have a step on the other.
-    let mut factor = T::Working::of(1.0 + BITS * T::EPSILON);
-    while !is_calm(core::hint::black_box(factor)) {
+    // Either side will do, because a field may have a step on the other, or the domain its end.
+    let (mut factor, mut is_hemmed_in) = (T::Working::of(1.0 + BITS * T::EPSILON), true);
+    loop {
+        match is_calm(core::hint::black_box(factor)) {
+            Ok(true) => return true,
+            outcome => is_hemmed_in &= outcome.is_err(),
+        }
         if factor < Number::of(1.0) {
-            return false;
+            return is_hemmed_in;
         }
         factor = Number::of(1.0 - BITS * T::EPSILON);
     }
-    true
 }
