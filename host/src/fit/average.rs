@@ -12,6 +12,8 @@ use crate::Result;
 const TEMPER: f64 = 8.0;
 /// A model with less than this share of the best one's weight is left out.
 const LEAST_SHARE: f64 = 0.1;
+/// In nats for each reading.
+const NO_DIFFERENCE: f64 = 0.005;
 
 pub struct Averaged {
     /// The weights add up to 1.
@@ -73,7 +75,15 @@ pub fn of(climb: &mut Climb) -> Result<Option<Averaged>> {
             .map(|plan| plan.errors(&forecasts, |fits| weights(climb, &places, fits), wider))
             .transpose()
     };
-    let wider = widening(&climb.job, errors(1.0)?.as_ref().map_or(1.0, HeldOut::overconfidence));
+    let held_out = errors(1.0)?;
+    // An average's table takes more pieces than one kernel's, so it must differ, and on many rows it must do better.
+    let is_needless = |(ours, leader): (&HeldOut, &HeldOut)| {
+        ours.divergence(leader) < NO_DIFFERENCE || (!climb.is_small() && ours.gain_over(leader).0 <= 0.0)
+    };
+    if held_out.as_ref().zip(climb.leader().held_out.as_ref()).is_some_and(is_needless) {
+        return Ok(None);
+    }
+    let wider = widening(&climb.job, held_out.as_ref().map_or(1.0, HeldOut::overconfidence));
     let candidate = errors(wider)?.map(|held_out| {
         let Tried { recipe, fit, .. } = climb.leader();
         let description = format!("an average of {} around {}", members.len(), recipe.describe(&climb.job));

@@ -99,6 +99,11 @@ impl<'a> Climb<'a> {
         self.tried.iter().map(|tried| self.evidence(tried)).fold(f64::MIN, f64::max)
     }
 
+    /// Whether its leader is clearly better than the `rival`'s.
+    pub fn beats(&self, rival: &Self) -> bool {
+        self.is_clearly_better(self.leader(), rival, rival.leader())
+    }
+
     pub fn give_up(&mut self) {
         self.has_ended = true;
     }
@@ -200,7 +205,7 @@ impl<'a> Climb<'a> {
     ///
     /// It must predict held-out rows better, and its two gains together must be twice the standard error. Held-out
     /// rows alone are too noisy a judge: a few readings in the tails decide most of their score.
-    pub fn is_clearly_better(&self, one: &Tried, rival: &Self, other: &Tried) -> bool {
+    fn is_clearly_better(&self, one: &Tried, rival: &Self, other: &Tried) -> bool {
         let gain = self.evidence(one) - rival.evidence(other);
         match one.held_out.as_ref().zip(other.held_out.as_ref()).map(|(ours, theirs)| ours.gain_over(theirs))
         {

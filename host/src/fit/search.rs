@@ -39,15 +39,19 @@ pub fn best<'a>(data: &Dataset, plain: Job<'a>, summary: &mut Summary) -> Result
     let mut climbs = jobs.into_iter().zip(peaks).map(start).collect::<Result<Vec<_>>>()?;
     for _ in 0..ROUNDS {
         climbs.iter_mut().try_for_each(Climb::advance)?;
-        let best = climbs.iter().map(Climb::promise).fold(f64::MIN, f64::max);
-        let is_hopeless = |climb: &&mut Climb| {
-            !climb.is_small() && best - climb.promise() > HOPELESS * climb.batch.len() as f64
-        };
-        climbs.iter_mut().filter(is_hopeless).for_each(Climb::give_up);
+        if let [plain, warped] = &mut climbs[..]
+            && !plain.is_small()
+        {
+            let lead = (warped.promise() - plain.promise()) / plain.batch.len() as f64;
+            if lead < -HOPELESS {
+                warped.give_up();
+            } else if lead > HOPELESS && warped.beats(plain) {
+                plain.give_up();
+            }
+        }
     }
     climbs.iter_mut().for_each(Climb::settle);
-    let beats_plain = |climb: &Climb| climb.is_clearly_better(climb.leader(), &climbs[0], climbs[0].leader());
-    let winner = climbs.iter().rposition(beats_plain).unwrap_or(0);
+    let winner = climbs.iter().rposition(|climb| climb.beats(&climbs[0])).unwrap_or(0);
     let average = average::of(&mut climbs[winner])?;
 
     for (index, climb) in climbs.iter().enumerate() {

@@ -222,6 +222,15 @@ impl HeldOut {
         (squares.sum::<f64>() / read.count() as f64).max(1.0)
     }
 
+    /// What `other` would lose on each reading, on average, if these predictions were right.
+    pub fn divergence(&self, other: &Self) -> f64 {
+        let pairs = self.errors.iter().zip(&other.errors).filter(|pair| !pair.0.0.is_nan());
+        let lost = |(&(ours, std), &(theirs, other)): (&(f64, f64), &(f64, f64))| {
+            (other / std).ln() + 0.5 * ((std.hypot(ours - theirs) / other).powi(2) - 1.0)
+        };
+        pairs.clone().map(lost).sum::<f64>() / pairs.count() as f64
+    }
+
     /// The log density gained over `other` in all, and the standard error of that.
     pub fn gain_over(&self, other: &Self) -> (f64, f64) {
         // One row that `other` misses badly would otherwise swell the standard error, and so hide every other gain.

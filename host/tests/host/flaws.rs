@@ -97,7 +97,10 @@ fn the_command_names_a_faults_line_and_can_keep_it() {
     );
     assert_mentions(folder.run("kriglet fit data.csv -o model.json"), &["with 39 rows"]);
     folder.run("kriglet report model.json -o report.html");
-    assert_mentions(folder.read("report.html"), &["data.csv, line 9", "reads -999"]);
+    assert_mentions(
+        folder.read("report.html"),
+        &["<h2>Faults</h2>", "data.csv, line 9", "reads -999", ">faults</text>"],
+    );
     assert_mentions(folder.run("kriglet fit data.csv -o model.json --keep-all"), &["with 40 rows"]);
 }
 
@@ -130,4 +133,29 @@ fn a_rounded_ramp_has_its_rounding_as_noise_and_a_dialled_setting_does_not() {
     assert!(
         predict(&fit(&dialled, &Options::default()), dialled.inputs()).iter().all(|answer| answer.std < 0.05)
     );
+}
+
+#[test]
+fn faults_are_found_on_a_steep_line_and_among_the_small_readings_of_many_decades() {
+    let line = sweep(40, 1, |row, x, error| 300.0 * x + NOISE * error + if row == 11 { 0.8 } else { 0.0 });
+    let decades = sweep(45, 2, |row, x, error| {
+        (15.0 * x).exp() * (1.0 + 0.01 * error) * if row == 11 { 3.0 } else { 1.0 }
+    });
+    for data in [line, decades] {
+        assert_eq!(faults(&fit(&data, &Options::default())), [11]);
+    }
+}
+
+#[test]
+fn quiet_repeats_at_one_input_do_not_set_the_noise_elsewhere() {
+    let (mut random, line) = (Random::new(1), |x: f64| 30.0 * x);
+    for (quiet, others) in [(150, 20), (25, 110)] {
+        let x: Vec<[f64; 1]> = (0..quiet)
+            .map(|_| [0.0])
+            .chain((1..=others).map(|row| [f64::from(row) / f64::from(others)]))
+            .collect();
+        let y: Vec<f64> =
+            x.iter().map(|&[x]| line(x) + random.normal() * if x > 0.0 { 0.2 } else { 0.002 }).collect();
+        assert_honest(&fit(&dataset(&x, &y), &Options::default()), line, 0.2);
+    }
 }

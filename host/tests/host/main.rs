@@ -2,22 +2,26 @@
 //! ignored by plain `cargo test`, and `cargo ci` runs them.
 
 mod accuracy;
+mod averages;
 mod blobs;
 mod budgets;
 mod c_library;
 mod catalogue;
 mod chips;
+mod columns;
 mod command;
 mod dense;
 mod entries;
 mod examples;
 mod expressions;
+mod fingerprints;
 mod fitting;
 mod flaws;
 mod gradients;
 mod laws;
 mod learning;
 mod learning_on_chips;
+mod log_scale;
 mod machines;
 mod manual;
 mod model_file;
@@ -26,6 +30,7 @@ mod recovery;
 mod reference;
 mod report;
 mod slopes;
+mod sudden;
 mod support;
 mod table_form;
 mod tables;

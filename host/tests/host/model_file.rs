@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use crate::support::{assert_mentions, repository, seeded};
 
-const RELEASED: [&str; 4] = ["v1/exact", "v1/compressed", "v1/unit", "v2/budget"];
+const RELEASED: [&str; 5] = ["v1/exact", "v1/compressed", "v1/unit", "v2/budget", "v2/average"];
 
 fn released(name: &str) -> String {
     std::fs::read_to_string(repository(&format!("tests/formats/{name}.json"))).unwrap()

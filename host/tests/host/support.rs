@@ -84,6 +84,25 @@ pub fn measured(name: &str) -> Dataset {
         .unwrap()
 }
 
+/// One of the small simulated tables that are awkward to fit.
+pub fn case(name: &str) -> String {
+    std::fs::read_to_string(repository(&format!("tests/data/cases/{name}.csv"))).unwrap()
+}
+
+/// The chip's answers at the readings agree with those of `predict`.
+#[track_caller]
+pub fn assert_chip_predicts(model: &Model, options: export::Options) {
+    let (export, at) = (export::Export::new(model, options).unwrap(), model.readings());
+    for (chip, host) in
+        export.replay(at.inputs()).unwrap().into_iter().zip(model.predict(at.inputs()).unwrap())
+    {
+        assert!(
+            export.disagreement(&chip.clone().unwrap(), &host.outputs) <= export::TOLERANCE,
+            "{chip:?} is not {host:?}"
+        );
+    }
+}
+
 pub fn with_kernel(kernel: &str) -> Options {
     Options { kernel: Some(kernel.parse().unwrap()), ..Options::default() }
 }
