@@ -61,5 +61,5 @@ pub fn averaged(data: &Dataset, seed: u64) -> Result<Option<Dataset>> {
     let scatter =
         data.targets.columns().iter().zip(&averages).zip(model.outputs()).map(scatter).fold(0.0, f64::max);
     let is_shared = scatter * (BEYOND_CHANCE * left_by_averaging).max(NOTABLE + left_by_averaging) < 1.0;
-    Ok(is_shared.then(|| Dataset { wider: 1.0 + scatter * (1.0 - left_by_averaging), ..averaged }))
+    Ok(is_shared.then_some(Dataset { wider: 1.0 + scatter * (1.0 - left_by_averaging), ..averaged }))
 }
