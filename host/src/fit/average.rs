@@ -8,8 +8,9 @@ use super::validate::HeldOut;
 use super::{AVERAGED_INPUTS, Candidate, recipe};
 use crate::Result;
 
-/// The likelihood overstates how well it can rank models that are all a little wrong, so it is divided by this.
-const TEMPER: f64 = 8.0;
+/// The likelihood overstates how well it can rank models that are all a little wrong, so it is divided by a third
+/// of the rows, or this at most.
+const MOST_TEMPER: f64 = 8.0;
 /// A model with less than this share of the best one's weight is left out.
 const LEAST_SHARE: f64 = 0.1;
 /// In nats for each reading.
@@ -29,7 +30,8 @@ fn weights(climb: &Climb, members: &[usize], fits: &[&Fit]) -> Vec<f64> {
             fit.learner.unknowns.len() as f64 + PRICE * climb.tried[member].recipe.placed_values(&climb.job);
         // Readings that bring their own noise have the same likelihood whatever the model's, which only the cost judges.
         let Evaluation { cost, log_likelihood, .. } = fit.solution.value;
-        (if climb.batch.noise.is_some() { -cost } else { log_likelihood } - values) / TEMPER
+        (if climb.batch.noise.is_some() { -cost } else { log_likelihood } - values)
+            / (climb.batch.len() as f64 / 3.0).min(MOST_TEMPER)
     };
     let merits: Vec<f64> = members.iter().zip(fits).map(merit).collect();
     let best = merits.iter().copied().fold(f64::MIN, f64::max);

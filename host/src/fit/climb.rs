@@ -99,9 +99,22 @@ impl<'a> Climb<'a> {
         self.tried.iter().map(|tried| self.evidence(tried)).fold(f64::MIN, f64::max)
     }
 
-    /// Whether its leader is clearly better than the `rival`'s.
+    /// Whether its leader is better than that of a `rival` on another scale. The likelihood flatters a scale whose skew
+    /// `mean` and `std` cannot convey, so many held-out rows must bear it out, and few must not speak against it.
     pub fn beats(&self, rival: &Self) -> bool {
-        self.is_clearly_better(self.leader(), rival, rival.leader())
+        let (ours, theirs) = (self.leader(), rival.leader());
+        let gain = self.evidence(ours) - rival.evidence(theirs);
+        match ours
+            .held_out
+            .as_ref()
+            .zip(theirs.held_out.as_ref())
+            .map(|(ours, theirs)| ours.gain_over(theirs))
+        {
+            Some((held_out_gain, error)) => {
+                gain + held_out_gain > PRICE && held_out_gain > if self.is_small() { -error } else { error }
+            }
+            None => gain > PRICE,
+        }
     }
 
     pub fn give_up(&mut self) {
@@ -123,7 +136,8 @@ impl<'a> Climb<'a> {
     pub fn try_all(&mut self, recipes: &[(Recipe, bool)]) -> Vec<Option<usize>> {
         self.job.options.tell(Progress::Planned(recipes.len()));
         let attempt = |(recipe, is_far): &(Recipe, bool)| {
-            self.try_out(recipe.clone(), usize::from(*is_far), Some(&self.leader().fit))
+            let parent = Some(self.leader()).filter(|leader| recipe.can_start_from(&leader.recipe));
+            self.try_out(recipe.clone(), usize::from(*is_far), parent.map(|leader| &leader.fit))
         };
         let outcomes: Vec<Result<Tried>> = recipes.par_iter().with_max_len(1).map(attempt).collect();
         let keep = |(outcome, (recipe, _)): (Result<Tried>, &(Recipe, bool))| {
@@ -192,7 +206,7 @@ impl<'a> Climb<'a> {
             let follows_known_noise =
                 matches!(step, Step::Noise(_)) && self.batch.noise.is_some() && gain > PRICE;
             if self.validates(place)
-                && (follows_known_noise || self.is_clearly_better(&self.tried[place], self, self.leader()))
+                && (follows_known_noise || self.is_clearly_better(&self.tried[place], self.leader()))
             {
                 self.leader = place;
                 break;
@@ -201,12 +215,10 @@ impl<'a> Climb<'a> {
         ranked.into_iter().map(|(gain, _, step)| (gain, step)).collect()
     }
 
-    /// Whether one of this climb's models beats one of the `rival`'s, which has the same rows.
-    ///
-    /// It must predict held-out rows better, and its two gains together must be twice the standard error. Held-out
+    /// A change must predict held-out rows better, and its two gains together must be twice the standard error. Held-out
     /// rows alone are too noisy a judge: a few readings in the tails decide most of their score.
-    fn is_clearly_better(&self, one: &Tried, rival: &Self, other: &Tried) -> bool {
-        let gain = self.evidence(one) - rival.evidence(other);
+    fn is_clearly_better(&self, one: &Tried, other: &Tried) -> bool {
+        let gain = self.evidence(one) - self.evidence(other);
         match one.held_out.as_ref().zip(other.held_out.as_ref()).map(|(ours, theirs)| ours.gain_over(theirs))
         {
             Some((held_out_gain, error)) => held_out_gain > 1.0 && held_out_gain + gain > 2.0 * error,
@@ -222,7 +234,7 @@ impl<'a> Climb<'a> {
             other.held_out.is_some()
                 && size(index) < size(&self.leader)
                 && self.evidence(self.leader()) <= self.evidence(other)
-                && !self.is_clearly_better(self.leader(), self, other)
+                && !self.is_clearly_better(self.leader(), other)
         };
         self.leader = (0..self.tried.len()).filter(is_equal).min_by_key(size).unwrap_or(self.leader);
         self.tried.iter_mut().for_each(|tried| tried.is_contender = tried.held_out.is_some());

@@ -130,7 +130,7 @@ pub fn peaks(job: &Job) -> Result<Vec<Peak>> {
     let orders: Vec<Vec<usize>> = (0..job.inputs.len()).map(|input| in_order(&batch.x, input)).collect();
 
     let mut peaks = Vec::new();
-    while peaks.len() < MOST_PEAKS {
+    for _ in 0..2 * MOST_PEAKS {
         let of_input = |(input, order): (usize, &Vec<usize>)| {
             let (gain, stretch) = loudest(&order.iter().map(|&row| misses[row] / usual).collect::<Vec<_>>());
             (gain, input, order[stretch].to_vec())
@@ -146,11 +146,18 @@ pub fn peaks(job: &Job) -> Result<Vec<Peak>> {
         let between =
             [rows[0], rows[rows.len() - 1]].map(|row| batch.x[(row, input)] + job.frame.used[input].1);
         rows.sort_by(|&a, &b| misses[b].total_cmp(&misses[a]));
-        let size = misses[rows[0]];
+        // Where only some readings are far out, it is the noise that is larger.
+        let (size, is_whole) = (misses[rows[0]], misses[rows[rows.len() / 2]] > 4.0 * usual);
         rows.iter().for_each(|&row| misses[row] = usual);
         let shown = shown(&rows).map(|row| seen[row]).collect();
-        peaks.extend((between[0] < between[1]).then_some(Peak { input, between, size, rows: shown }));
+        peaks.extend((is_whole && between[0] < between[1]).then_some(Peak {
+            input,
+            between,
+            size,
+            rows: shown,
+        }));
     }
+    peaks.truncate(MOST_PEAKS);
     Ok(peaks)
 }
 

@@ -141,6 +141,11 @@ impl Recipe {
         (next != *self && (next.base != "mlp" || next.lengthscale == Shape::Constant)).then_some(next)
     }
 
+    /// A network's values have little to do with another kernel's, and from those it settles in a poor place.
+    pub fn can_start_from(&self, other: &Self) -> bool {
+        self.base != "mlp" || other.base == "mlp"
+    }
+
     pub fn kernel(&self, job: &Job) -> Expr {
         let mut kernel = match self.lengthscale {
             Shape::Constant => self.base.to_owned(),

@@ -63,3 +63,16 @@ pub fn averaged(data: &Dataset, seed: u64) -> Result<Option<Dataset>> {
     let is_shared = scatter * (BEYOND_CHANCE * left_by_averaging).max(NOTABLE + left_by_averaging) < 1.0;
     Ok(is_shared.then_some(Dataset { wider: 1.0 + scatter * (1.0 - left_by_averaging), ..averaged }))
 }
+
+/// Whether a model of the averages has error bars that cover the readings themselves. It does not if the averages only
+/// seemed to scatter, because the plain model that judged them could not follow their curve.
+pub fn covers(model: &Model, data: &Dataset, seed: u64) -> Result<bool> {
+    let sample = data.select(&crate::fit::subset_with_extremes(&data.inputs, 2_000, seed));
+    let answers = model.predict(&sample.inputs)?;
+    let of_output = |(output, y): (usize, &Vec<f64>)| {
+        let read = answers.iter().map(|answer| answer.outputs[output]).zip(y).filter(|(_, y)| !y.is_nan());
+        read.clone().map(|(answer, y)| ((y - answer.mean) / answer.std).powi(2)).sum::<f64>()
+            <= 1.2 * read.count() as f64
+    };
+    Ok(sample.targets.columns().iter().enumerate().all(of_output))
+}

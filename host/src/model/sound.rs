@@ -25,11 +25,14 @@ pub fn fit(data: &Dataset, options: &Options, learn: impl Fn(&Dataset) -> Result
         let helpful =
             if options.kernel.is_none() { categories::helpful(&kept, options.seed)? } else { vec![] };
         let kept = if data.optional.is_empty() { kept } else { Cow::Owned(kept.opting_for(&helpful)) };
-        let averaged = (screens && options.noise.is_none())
+        let mut averaged = (screens && options.noise.is_none())
             .then(|| settings::averaged(&kept, options.seed))
             .transpose()?
             .flatten();
         let mut model = learn(averaged.as_ref().unwrap_or(&kept))?;
+        if averaged.is_some() && !settings::covers(&model, &kept, options.seed)? {
+            (averaged, model) = (None, learn(&kept)?);
+        }
 
         // The screen's model is a plain one. A reading that the real one can explain is no fault.
         let unexplained = screen::still_far(&model, &all, &wild)?;

@@ -159,3 +159,21 @@ fn quiet_repeats_at_one_input_do_not_set_the_noise_elsewhere() {
         assert_honest(&fit(&dataset(&x, &y), &Options::default()), line, 0.2);
     }
 }
+
+#[test]
+fn a_sharp_curve_through_few_settings_is_no_shared_error() {
+    let curve = |x: f64| 0.05 + 2.0 * (-25.0 * x).exp() + 0.3 * (-3.0 * x).exp();
+    let x: Vec<[f64; 1]> = [0.0, 0.03, 0.06, 0.1, 0.13, 0.23, 0.35, 0.5, 0.6, 0.75, 1.0]
+        .repeat(5)
+        .into_iter()
+        .map(|x| [x])
+        .collect();
+    let readings = |seed: u64| {
+        let mut random = Random::new(seed);
+        dataset(&x, &x.iter().map(|&[x]| curve(x) * (1.0 + 0.15 * random.normal())).collect::<Vec<_>>())
+    };
+    for seed in 0..4 {
+        let fresh = score(&fit(&readings(seed), &Options::default()), &readings(seed + 10));
+        assert!(fresh.coverage > 0.85, "seed {seed}: {fresh:?}");
+    }
+}
