@@ -126,12 +126,15 @@ pub fn table(
     outcome
 }
 
-/// Why a table should not hold this average, if it should not. With one input it always can.
+/// Why a table should not hold this average, if it should not.
 pub fn against_averaging(model: &Model, options: &Options) -> Result<Option<Error>> {
-    if model.members().is_empty() || model.used_inputs() == 1 {
+    if model.members().is_empty() {
         return Ok(None);
     }
-    let most = Sum::plain(model, options).estimate(options.chip).flash_bytes.max(MODEST_BYTES);
+    let most = match model.used_inputs() {
+        1 => options.chip.flash_bytes(),
+        _ => Sum::plain(model, options).estimate(options.chip).flash_bytes.max(MODEST_BYTES),
+    };
     match table(model, options, &Coarsening::default(), None, |_| most) {
         Ok(_) => Ok(None),
         Err(reason @ (Error::Export(_) | Error::Rounding(_))) => Ok(Some(reason)),

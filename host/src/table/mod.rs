@@ -283,7 +283,7 @@ impl Table {
             }
             notes.extend(listed(&lines).map(|(rows, lines)| {
                 format!(
-                    "`{name}` is missing from {rows}, which still serve the other outputs, at line {lines}"
+                    "`{name}` is missing from {rows}, at line {lines}; the other outputs there are still used"
                 )
             }));
         }

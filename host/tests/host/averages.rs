@@ -67,3 +67,15 @@ fn seven_even_rows_seldom_cover_badly() {
     };
     assert!((0..20).filter(covers_badly).count() <= 1);
 }
+
+#[test]
+fn an_average_that_no_table_can_hold_is_saved_as_one_kernel() {
+    // One span beyond these thirty decades, the answers overflow a float.
+    let rows = (0..30)
+        .map(|row| format!("{row},{:e}\n", 10f64.powi(row - 15) * (0.98 + 0.01 * f64::from(row * 7 % 5))));
+    let folder = Folder::new();
+    folder
+        .write("data.csv", format!("x,y\n{}", rows.collect::<String>()))
+        .run("kriglet fit data.csv -o model.json");
+    assert_chip_predicts(&Model::load(folder.path("model.json")).unwrap(), export::Options::default());
+}

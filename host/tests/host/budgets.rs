@@ -124,7 +124,7 @@ fn a_budget_coarsens_the_table_of_the_best_model_and_says_what_that_costs() {
     for (data, budget, is_coarser) in [
         (measured("eckerle4"), flash(8192), false),
         (measured("eckerle4"), Budget { chip: Chip::M0, ..flash(2560) }, true),
-        (measured("eckerle4"), Budget { cycles: Some(200), ..Budget::default() }, true),
+        (measured("eckerle4"), Budget { cycles: Some(190), ..Budget::default() }, true),
         (surface, flash(6144), true),
     ] {
         let saved = budget.fit(&data, &Options::default()).unwrap().to_json();
