@@ -55,9 +55,9 @@ class Sensor:
         self.inputs = x.shape[1]
         kriglet("fit", data, "-o", self.model, *options)
 
-    def answers(self, x: Array) -> Array:
+    def answers(self, x: Array, *options: str) -> Array:
         np.savetxt(self.folder / "queries.csv", x, "%.17g", ",", header=self.header, comments="")
-        return predict(self.model, self.folder / "queries.csv")
+        return predict(self.model, self.folder / "queries.csv", *options)
 
     def on_grid(self, shares: list[Array]) -> Array:
         """Mean, std and latent_std on a grid of shares of each input's range."""
@@ -101,7 +101,7 @@ def exported(sensor: Sensor, chip: str, tolerance: float = 0, *options: str) -> 
         accepted = ["--tolerance", tolerance] if tolerance else []
         kriglet("export", sensor.model, "--lang", "c", "--chip", chip, "-o", scratch, *accepted, *options)
         cost, answers = linked(Path(scratch), chip, sensor.queries, "--mean-only" in options)
-    host = sensor.answers(sensor.queries)
+    host = sensor.answers(sensor.queries, "--form", "sum" if "sum" in options else "auto")
     if (abs(answers - host) > np.maximum(AGREEMENT * host[1], tolerance))[: 1 if tolerance else 3].any():
         raise ValueError(f"{sensor.name} disagrees on the {chip}")
     return cost

@@ -18,4 +18,4 @@ add_executable(scale.elf main.c startup.c ${GP}/zero.h)
 target_include_directories(scale.elf PRIVATE ${GP})
 target_link_libraries(scale.elf ${GP}/libzero.a)
 target_link_options(scale.elf PRIVATE
-    --specs=rdimon.specs LINKER:--gc-sections,--undefined=vectors,--section-start=.vectors=0)
+    --specs=rdimon.specs LINKER:--gc-sections,--undefined=vectors,--section-start=.vectors=0,-z,noexecstack)

@@ -1,6 +1,6 @@
 CC = arm-none-eabi-gcc
 CFLAGS = -mthumb -mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi=hard -O2 -Wall -Wextra -Igp
-LDFLAGS = --specs=rdimon.specs -Wl,--gc-sections,--undefined=vectors,--section-start=.vectors=0
+LDFLAGS = --specs=rdimon.specs -Wl,--gc-sections,--undefined=vectors,--section-start=.vectors=0,-z,noexecstack
 
 run: scale.elf
 	qemu-system-arm -machine mps2-an386 -nographic -semihosting -kernel $<

@@ -55,7 +55,8 @@ pub fn check(shell: &Shell) -> Result<()> {
         };
         let (all, folder) = (shell.read_dir(&packages)?, shell.create_dir(packages.join(folder))?);
         let package = all.iter().find(is_it).context("cargo made no package")?;
-        cmd!(shell, "tar -xzf {package} -C {folder} --strip-components=1").run()?;
+        // A package's files all have one old date, by which cargo would take an earlier build to be fresh.
+        cmd!(shell, "tar -xzmf {package} -C {folder} --strip-components=1").run()?;
     }
     // The core comes from its own package, where a published command would take it from the registry.
     let patch = format!("--config=patch.crates-io.kriglet.path='{}'", packages.join("core").display());
