@@ -101,7 +101,7 @@ def exported(sensor: Sensor, chip: str, tolerance: float = 0, *options: str) -> 
         accepted = ["--tolerance", tolerance] if tolerance else []
         kriglet("export", sensor.model, "--lang", "c", "--chip", chip, "-o", scratch, *accepted, *options)
         cost, answers = linked(Path(scratch), chip, sensor.queries, "--mean-only" in options)
-    host = sensor.answers(sensor.queries, "--form", "sum" if "sum" in options else "auto")
+    host = sensor.answers(sensor.queries, "--form", "sum" if "--form=sum" in options else "auto")
     if (abs(answers - host) > np.maximum(AGREEMENT * host[1], tolerance))[: 1 if tolerance else 3].any():
         raise ValueError(f"{sensor.name} disagrees on the {chip}")
     return cost
