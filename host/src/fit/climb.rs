@@ -111,7 +111,7 @@ impl<'a> Climb<'a> {
             .map(|(ours, theirs)| ours.gain_over(theirs))
         {
             Some((held_out_gain, error)) => {
-                gain + held_out_gain > PRICE && held_out_gain > if self.is_small() { 0.0 } else { error }
+                gain + held_out_gain > PRICE && held_out_gain > if self.is_small() { -error } else { error }
             }
             None => gain > PRICE,
         }
