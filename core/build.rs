@@ -20,9 +20,11 @@ fn main() {
             "cargo::warning=`fpu` leaves floats in software without a flag such as -Ctarget-cpu=cortex-m4"
         );
     }
+    let has_double_fpu = has_fpu && names(&["cortex-m7"]) && !names(&["-fp64"]);
     let facts = [
         ("kriglet_fpu", has_fpu),
-        ("kriglet_double_fpu", has_fpu && names(&["cortex-m7"]) && !names(&["-fp64"])),
+        ("kriglet_double_fpu", has_double_fpu),
+        ("kriglet_no_double_fpu", !has_double_fpu && (riscv.is_some() || is_thumb)),
         ("kriglet_dsp", has_fpu && (core == "thumbv7em" || names_a_core) && !names(&["-dsp"])),
         ("kriglet_no_fpu", !wants_floats && (riscv.is_some() || is_thumb)),
         ("kriglet_short_multiply", ["thumbv6m", "thumbv8m.base"].contains(&core)),

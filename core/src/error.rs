@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use crate::blob::Fault;
 use crate::number::{Number, Real};
 
 /// A result whose error is an [`Error`].
@@ -12,6 +13,8 @@ pub type Result<T = ()> = core::result::Result<T, Error>;
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Error {
+    /// The parts of a GP do not fit together, because its memory was never set up or has been overwritten.
+    Damaged,
     /// The storage, or a buffer that the caller passed, has no room left.
     Full,
     /// A value is NaN or infinite, or overflows the number type on its way through the kernel.
@@ -42,10 +45,16 @@ pub enum Error {
         /// The reading's index, from 0.
         point: usize,
     },
+    /// The noise is so small beside the kernel's standard deviation that rounding would swamp the error bars. In
+    /// `f32` the least is 0.8% of it.
+    NoiseTooSmall {
+        /// What to do about it.
+        remedy: &'static str,
+    },
     /// The model was exported for its mean alone, and has no factor to work out a variance from.
     NoFactor,
     /// A binary posterior or saved state failed its checks.
-    Blob(crate::blob::Fault),
+    Blob(Fault),
     /// The origin cannot be shifted, because the kernel, the noise or a mean changes along an input.
     DependsOnPosition {
         /// That input's index, from 0.
@@ -54,12 +63,13 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) const NO_SUCH_INPUT: Self = Self::InvalidParameter { name: "input", range: Range::InputIndex };
     pub(crate) const NO_SUCH_OUTPUT: Self =
         Self::InvalidParameter { name: "output", range: Range::OutputIndex };
 }
 
 /// The values that a parameter or an input may take. Every range excludes NaN and the infinities.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Range {
@@ -157,6 +167,19 @@ impl fmt::Display for Range {
     }
 }
 
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotABlob => "are not a blob or saved state, as with erased flash",
+            Self::Misaligned => "do not start on a multiple of 8 bytes",
+            Self::Truncated => "are fewer than their header says",
+            Self::Corrupt => "have a wrong checksum or size",
+            Self::Version => "are from a newer release",
+            Self::Mismatched => "were made for another model or number format",
+        })
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -169,7 +192,9 @@ impl fmt::Display for Error {
             Self::NotPositiveDefinite { point } => {
                 write!(f, "the covariance is not positive definite at point {point}; allow more noise")
             }
-            Self::Blob(fault) => write!(f, "the stored bytes are refused: {fault:?}"),
+            Self::Blob(fault) => write!(f, "the stored bytes {fault}"),
+            Self::NoiseTooSmall { remedy } => write!(f, "the noise is too small beside the kernel; {remedy}"),
+            Self::Damaged => f.write_str("the GP's memory was never set up, or has been overwritten"),
             Self::DependsOnPosition { input } => {
                 write!(
                     f,

@@ -4,11 +4,11 @@
 //! error bar. Nothing here allocates, panics or keeps global state, in `f32` or in `f64`.
 //!
 //! ```
-//! use kriglet::{Gp, field::LogLinear, kernel::{Constant, Gibbs}};
+//! use kriglet::{Gp, field::LogLinear, kernel::Gibbs};
 //!
 //! // A curve that grows smoother from left to right, read with a noise of 0.05.
-//! let kernel = Constant::new(4.0)? * Gibbs::new(LogLinear::new(-0.5, [0.4])?)?;
-//! let mut storage = <kriglet::storage![f32, capacity = 32, inputs = 1]>::new();
+//! let kernel = 4.0 * Gibbs::new(LogLinear::new(-0.5, [0.4])?)?;
+//! let mut storage = <kriglet::storage![f32, capacity = 32]>::new();
 //! let mut gp = Gp::new(kernel, 0.05, &mut storage)?;
 //! for (x, y) in [(0.0, 0.1), (0.5, 1.2), (1.0, 1.7), (3.0, 2.0)] {
 //!     gp.observe(&[x], y)?;
@@ -27,7 +27,7 @@
 //!
 //! | feature | adds |
 //! |---|---|
-//! | `nalgebra` (default) | Gram matrices, Σ and network layers as fixed-size matrices |
+//! | `nalgebra` (default) | `SVector` inputs, and fixed-size matrices for slopes, covariances, Σ and network layers |
 //! | `defmt` | `defmt::Format` on errors, predictions, kernels, fields and warps |
 //! | `fpu` | float arithmetic, on a target with a soft-float ABI whose chip has an FPU |
 #![no_std]
@@ -53,9 +53,11 @@ pub mod vector;
 pub mod warp;
 
 pub use error::{Error, Range, Result};
+#[cfg(feature = "nalgebra")]
+pub use gp::JointPrediction;
 pub use gp::{
-    Adaptive, Goal, Gp, Inducing, Output, Parts, Posterior, Prediction, Prior, Reading, Rule, Saved, Slopes,
-    Storage, Verdict, Watch, WhenFull, adaptive_state, blob, factor,
+    Adaptive, Exact, Goal, Gp, GpView, Inducing, Output, Parts, Posterior, Prediction, Prior, Reading, Rule,
+    Saved, Slopes, Storage, Verdict, Watch, WeightRoom, WhenFull, adaptive_state, blob, factor,
 };
 pub use kernel::Kernel;
 
@@ -68,11 +70,11 @@ pub mod evidence {
 /// For macros, generated code and the host.
 #[doc(hidden)]
 pub mod parts {
-    pub use crate::gp::adaptive::top_up_period;
-    pub use crate::gp::evidence::Layout;
+    pub use crate::gp::adaptive::state_from;
+    pub use crate::gp::evidence::{Halved, Packing};
     pub use crate::gp::sample::{sample_row, sample_scratch};
     pub use crate::gp::saved::HEADER_BYTES as SAVED_HEADER_BYTES;
-    pub use crate::gp::storage::{Memory, Sizes, Tally};
+    pub use crate::gp::storage::{Exactly, Holds, StorageView, Tally, storage_bytes};
     pub use crate::gp::{Formats, GROUPS};
 }
 

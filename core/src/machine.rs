@@ -3,6 +3,12 @@
 
 use core::mem::MaybeUninit;
 
+use bytemuck::{Pod, Zeroable};
+use heapless::VecView;
+
+use crate::gp::storage::{Exactly, Reading};
+use crate::vector::Joined;
+
 /// Stable Rust has no other way to reach an FPU's square root than to call C's: LLVM turns that into the instruction
 /// when the argument cannot be negative.
 macro_rules! square_root {
@@ -67,6 +73,76 @@ impl<'a, T> Filling<'a, T> {
         // SAFETY: `extend` has written each of the first `filled` slots.
         unsafe { self.slots.get_unchecked_mut(..self.filled).assume_init_mut() }
     }
+}
+
+/// A `T` for each of `CAPACITY` points, rounded up to the factor's blocks of four. Stable Rust cannot work that length
+/// out from a generic one, so this is an array with three more after it.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct PerPoint<T, const CAPACITY: usize>([T; CAPACITY], [T; 3]);
+
+impl<T: Copy, const CAPACITY: usize> PerPoint<T, CAPACITY> {
+    const LEN: usize = CAPACITY.next_multiple_of(4);
+
+    #[inline(always)]
+    pub const fn new(value: T) -> Self {
+        Self([value; CAPACITY], [value; 3])
+    }
+
+    #[inline(always)]
+    #[cfg(feature = "nalgebra")]
+    pub fn as_ref(&self) -> &[T] {
+        // SAFETY: `repr(C)` puts the two arrays end to end, and `LEN` is at most `CAPACITY + 3`.
+        unsafe { core::slice::from_raw_parts(core::ptr::from_ref(self).cast(), Self::LEN) }
+    }
+
+    #[inline(always)]
+    pub fn as_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `as_ref`.
+        unsafe { core::slice::from_raw_parts_mut(core::ptr::from_mut(self).cast(), Self::LEN) }
+    }
+
+    /// The same room before anything is written there, two points at a time.
+    #[inline(always)]
+    pub fn pairs(room: &mut MaybeUninit<Self>) -> &mut [MaybeUninit<[T; 2]>] {
+        // SAFETY: as in `as_ref`, and the items may stay unwritten.
+        unsafe { core::slice::from_raw_parts_mut(room.as_mut_ptr().cast(), Self::LEN / 2) }
+    }
+}
+
+/// The length that a list claims. Each of heapless's own methods trusts it, which is unsound in memory that C left.
+#[inline(always)]
+pub const fn stated_len<T>(list: &VecView<T, u32>) -> u32 {
+    // SAFETY: a list starts with its length. The assertion below stops the build if heapless ever moves it.
+    unsafe { core::ptr::from_ref(list).cast::<u32>().read() }
+}
+
+const _: () = {
+    let list = heapless::Vec::<f64, 4, u32>::from_array([0.0; 3]);
+    assert!(stated_len(&list) == 3);
+    core::mem::forget(list);
+};
+
+/// Empties a list without reading its length.
+#[inline(always)]
+pub fn forget_items<T: Copy>(list: &mut VecView<T, u32>) {
+    // SAFETY: zero is within every capacity, and claims that no item is written.
+    unsafe { list.set_len(0) }
+}
+
+macro_rules! plain_data {
+    ($([$($generics:tt)*] $type:ty;)*) => {$(
+        unsafe impl<$($generics)*> Zeroable for $type {}
+        unsafe impl<$($generics)*> Pod for $type {}
+    )*};
+}
+
+// SAFETY: every field is `Pod`, and there is no padding. A reading is `repr(C)` and holds only `T`, `Joined` is packed,
+// and `Exactly` is transparent.
+plain_data! {
+    [T: Pod, const D: usize, const OUTPUTS: usize] Reading<T, [T; D], OUTPUTS>;
+    [A: Pod, B: Pod] Joined<A, B>;
+    [W: Pod] Exactly<W>;
 }
 
 /// sum + a·b/2³², rounded down. LLVM finds this instruction only some of the time.
@@ -141,6 +217,58 @@ pub fn forward(factor: &[i32], v: &mut [[i32; 4]], unit: f32) -> i32 {
             inout("r3") unit.to_bits() => _,
             out("r4") _, out("r5") _, out("r8") _, out("r10") _, out("r11") _, out("r12") _, out("lr") _,
             out("d0") _, out("d1") _, out("d2") _, out("d3") _, out("d4") _, out("d5") _, out("d6") _,
+            options(nostack),
+        );
+    }
+    squares
+}
+
+/// The same for a [halved](crate::factor::halved) factor, two entries to a multiply-add. `per_unit` turns a covariance
+/// into a sum.
+#[cfg(kriglet_dsp)]
+#[inline(never)]
+#[rustfmt::skip]
+pub fn forward_halved(blocks: &[i32], k: &mut [[i32; 4]], per_unit: f32) -> i32 {
+    if k.is_empty() || k.len() > 1 << 12 || blocks.len() + 1 < crate::factor::halved::len(k.len()) {
+        return 0;
+    }
+    let start = k.as_mut_ptr();
+    let squares;
+    // SAFETY: it reads one block for each item of `k`, and writes only the first half of `k` and the registers that
+    // are named. It puts r6 back.
+    unsafe {
+        core::arch::asm!(
+            // r0 walks the blocks and r2 the solved, which end at r1. r3, r4, r5 and lr are the four sums.
+            "vmov s7, r6", "vmov s4, s5, r1, r2", "mov r2, #0", "vmov s9, r3", "vmov s6, r2",
+            "2:",
+            "vmov r2, s4", "rsb r12, r2, r1, lsl #1", "vldmia r12, {{s0-s3}}",
+            ".irp k, s0, s1, s2, s3", "vmul.f32 \\k, \\k, s9", ".endr",
+            ".irp k, s0, s1, s2, s3", "vcvt.s32.f32 \\k, \\k", ".endr",
+            "cmp r2, r1", "vmov r3, r4, s0, s1", "vmov r5, lr, s2, s3", "beq 4f",
+            // A tile.
+            "3:",
+            ".rept 2",
+            "ldr r12, [r2], #4", "ldr r8, [r0, #4]", "ldr r10, [r0, #8]", "ldr r11, [r0, #12]", "ldr r6, [r0], #16",
+            "smlad r3, r6, r12, r3", "smlad r4, r8, r12, r4", "smlad r5, r10, r12, r5", "smlad lr, r11, r12, lr",
+            ".endr",
+            "cmp r2, r1", "bne 3b",
+            // The corner.
+            "4:",
+            "ldmia r0!, {{r2, r6, r8, r10-r12}}",
+            "smmulr r3, r3, r2", "lsls r3, #9", "ldr r2, [r0], #4",
+            "smlawb r4, r3, r11, r4", "smlawt r5, r3, r11, r5", "smlawb lr, r3, r12, lr",
+            "smmulr r4, r4, r6", "lsls r4, #9", "smlawt r5, r4, r12, r5", "smlawb lr, r4, r2, lr",
+            "smmulr r5, r5, r8", "lsls r5, #9", "smlawt lr, r5, r2, lr",
+            "smmulr lr, lr, r10", "lsl lr, #9",
+            "vmov r6, r2, s5, s6",
+            ".irp v, r3, r4, r5, lr", "smmlar r2, \\v, \\v, r2", "add \\v, #0x8000", ".endr",
+            "pkhtb r3, r4, r3, asr #16", "pkhtb r4, lr, r5, asr #16", "stmia r1!, {{r3, r4}}",
+            "vmov s6, r2", "cmp r1, r6", "bne 2b",
+            "vmov r6, s7",
+            inout("r0") blocks.as_ptr() => _, inout("r1") start => _,
+            inout("r2") start.cast::<[i32; 2]>().wrapping_add(k.len()) => squares, inout("r3") per_unit.to_bits() => _,
+            out("r4") _, out("r5") _, out("r8") _, out("r10") _, out("r11") _, out("r12") _, out("lr") _,
+            out("d0") _, out("d1") _, out("d2") _, out("d3") _, out("d4") _,
             options(nostack),
         );
     }

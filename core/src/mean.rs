@@ -4,7 +4,12 @@ use crate::number::{Lift, Real};
 use crate::vector::{Input, affine, is_zero_at};
 use crate::{Range, Result};
 
-/// The prior mean of a GP.
+/// The prior mean of a GP. A plain number is one.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the mean on inputs of type `{X}`",
+    label = "not a mean",
+    note = "give a number of the same float type as the inputs, or `mean::Linear::new(intercept, [slope])?`"
+)]
 pub trait Mean<X: Input> {
     /// The mean at `x`.
     fn at<N: Lift<X::Item>>(&self, x: &X::With<N>) -> N;
@@ -13,7 +18,34 @@ pub trait Mean<X: Input> {
     fn is_constant_along(&self, _input: usize) -> bool {
         false
     }
+
+    /// Checks a mean that had no constructor to check it.
+    fn check(&self) -> Result {
+        Ok(())
+    }
 }
+
+macro_rules! plain_mean {
+    ($($float:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<X: Input<Item = $float>> Mean<X> for $float {
+            #[inline(always)]
+            fn at<N: Lift<$float>>(&self, _: &X::With<N>) -> N {
+                N::lift(*self)
+            }
+
+            fn is_constant_along(&self, _: usize) -> bool {
+                true
+            }
+
+            fn check(&self) -> Result {
+                Range::Finite.check("mean", [*self])
+            }
+        }
+    )*};
+}
+
+plain_mean!(f32, f64);
 
 /// A mean of zero.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,7 +63,7 @@ impl<X: Input> Mean<X> for Zero {
     }
 }
 
-/// The same mean everywhere.
+/// The same mean everywhere, for code that is generic over the float type. Elsewhere a plain number does.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Constant<T>(T);
@@ -43,7 +75,7 @@ impl<T: Real> Constant<T> {
         Ok(Self(level))
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(level: T) -> Self {
         Self(level)
     }
@@ -76,7 +108,7 @@ impl<X: Input> Linear<X> {
         Ok(Self { intercept, slope })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(intercept: X::Item, slope: X) -> Self {
         Self { intercept, slope }
     }

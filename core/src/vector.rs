@@ -1,14 +1,29 @@
 //! Lists whose length is part of the type on a chip, and known only at run time on the host.
 
+use bytemuck::Pod;
+
 use crate::number::{Lift, Number, Real};
 use crate::{Range, Result};
+
+/// A closure that is always inlined, which a formula's closures must be to stay fast at every `opt-level`.
+macro_rules! inlined {
+    (|| $body:expr) => {
+        $crate::vector::once(#[inline(always)] || $body)
+    };
+    ($($closure:tt)*) => {
+        $crate::vector::always(#[inline(always)] $($closure)*)
+    };
+}
+pub(crate) use inlined;
 
 /// A list of inputs, parameters or layers. In firmware this is always an array.
 pub trait Vector: AsRef<[Self::Item]> {
     /// What the list holds.
     type Item;
     /// A list of the same length that holds numbers of type `N`.
-    type With<N: Number>: AsRef<[N]> + Clone;
+    type With<N: Number>: AsRef<[N]> + AsMut<[N]> + Clone;
+    /// Room for that many numbers in a [`Storage`](crate::Storage), where the type fixes the length.
+    type Words<T: Pod>: Pod;
     /// The length, where the type fixes it.
     const LEN: Option<usize>;
 
@@ -26,7 +41,6 @@ pub trait Vector: AsRef<[Self::Item]> {
     }
 
     /// The number of items.
-    #[inline(always)]
     fn count(&self) -> usize {
         self.as_ref().len()
     }
@@ -35,6 +49,7 @@ pub trait Vector: AsRef<[Self::Item]> {
 impl<T, const D: usize> Vector for [T; D] {
     type Item = T;
     type With<N: Number> = [N; D];
+    type Words<W: Pod> = [W; D];
     const LEN: Option<usize> = Some(D);
 
     #[inline(always)]
@@ -49,15 +64,7 @@ impl<T, const D: usize> Vector for [T; D] {
     #[inline(always)]
     fn from_fn<N: Number>(_: usize, mut item: impl FnMut(usize) -> N) -> [N; D] {
         let mut list = [N::of(0.0); D];
-        unrolled(
-            D,
-            #[inline(always)]
-            |index| {
-                if let Some(slot) = list.get_mut(index) {
-                    *slot = item(index);
-                }
-            },
-        );
+        unrolled(D, inlined!(|index| put(&mut list, index, item(index))));
         list
     }
 
@@ -72,7 +79,12 @@ impl<T, const D: usize> Vector for [T; D] {
 }
 
 /// A vector of reals, such as `[f32; 2]`: the input of a kernel, or one parameter for each input.
-pub trait Input: Vector<Item: Real> {
+#[diagnostic::on_unimplemented(
+    message = "expected an array with one float for each input, not `{Self}`",
+    label = "not an array of floats",
+    note = "with one input, write `[2.0]` in place of `2.0`"
+)]
+pub trait Input: Vector<Item: Real> + AsInput<Self> + Sized {
     /// The values as numbers of type `N`.
     #[inline(always)]
     fn lifted<N: Lift<Self::Item>>(&self) -> impl Iterator<Item = N> {
@@ -80,13 +92,53 @@ pub trait Input: Vector<Item: Real> {
     }
 }
 
-impl<X: Vector<Item: Real>> Input for X {}
+#[diagnostic::do_not_recommend]
+impl<X: Vector<Item: Real> + AsInput<X>> Input for X {}
+
+/// One value for each input, where an `X` is wanted: the array itself, or nalgebra's `SVector` of the same length.
+#[diagnostic::on_unimplemented(
+    message = "expected an array with one value for each input, not `{Self}`",
+    label = "not an array of the right length",
+    note = "with one input, write `[2.0]` in place of `2.0`"
+)]
+pub trait AsInput<X: Vector> {
+    /// The values, in order.
+    fn values(&self) -> &[X::Item];
+
+    /// The same as an `X`.
+    fn into_input(self) -> X;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, const D: usize> AsInput<Self> for [T; D] {
+    fn values(&self) -> &[T] {
+        self
+    }
+
+    fn into_input(self) -> Self {
+        self
+    }
+}
+
+#[cfg(feature = "nalgebra")]
+#[diagnostic::do_not_recommend]
+impl<T: nalgebra::Scalar, const D: usize> AsInput<[T; D]> for nalgebra::SVector<T, D> {
+    fn values(&self) -> &[T] {
+        self.as_slice()
+    }
+
+    fn into_input(self) -> [T; D] {
+        self.into()
+    }
+}
 
 /// The layout of what a kernel keeps about one point: nothing, [`One`] number, a [`Vector`], or a pair
 /// of layouts. Storage sees it as a flat run of numbers, in this order.
 pub trait Shape {
     /// The layout filled with numbers of type `N`.
     type Of<N: Number>: Clone;
+    /// Room for as many numbers in a [`Storage`](crate::Storage).
+    type Words<T: Pod>: Pod;
 
     /// Applies `f` to each number, in order.
     fn map<A: Number, B: Number>(values: &Self::Of<A>, f: &mut impl FnMut(A) -> B) -> Self::Of<B>;
@@ -101,16 +153,11 @@ pub trait Shape {
     /// Shows each number to `f`, in order.
     #[inline(always)]
     fn visit<N: Number>(values: &Self::Of<N>, mut f: impl FnMut(N)) {
-        Self::map(
-            values,
-            &mut always(
-                #[inline(always)]
-                |value| {
-                    f(value);
-                    value
-                },
-            ),
-        );
+        let mut show = inlined!(|value: N| {
+            f(value);
+            value
+        });
+        Self::map(values, &mut show);
     }
 
     /// How many numbers there are.
@@ -128,6 +175,7 @@ pub struct One;
 
 impl Shape for One {
     type Of<N: Number> = N;
+    type Words<T: Pod> = T;
 
     #[inline(always)]
     fn map<A: Number, B: Number>(value: &A, f: &mut impl FnMut(A) -> B) -> B {
@@ -142,6 +190,7 @@ impl Shape for One {
 
 impl Shape for () {
     type Of<N: Number> = ();
+    type Words<T: Pod> = ();
 
     #[inline(always)]
     fn map<A: Number, B: Number>((): &(), _: &mut impl FnMut(A) -> B) {}
@@ -152,14 +201,11 @@ impl Shape for () {
 
 impl<X: Vector> Shape for X {
     type Of<N: Number> = X::With<N>;
+    type Words<T: Pod> = X::Words<T>;
 
     #[inline(always)]
     fn map<A: Number, B: Number>(values: &X::With<A>, f: &mut impl FnMut(A) -> B) -> X::With<B> {
-        X::from_fn(
-            values.as_ref().len(),
-            #[inline(always)]
-            |index| f(input(values, index)),
-        )
+        X::from_fn(values.as_ref().len(), inlined!(|index| f(input(values, index))))
     }
 
     #[inline(always)]
@@ -168,8 +214,14 @@ impl<X: Vector> Shape for X {
     }
 }
 
+/// Two runs of numbers, end to end.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+pub struct Joined<A, B>(A, B);
+
 impl<P: Shape, Q: Shape> Shape for (P, Q) {
     type Of<N: Number> = (P::Of<N>, Q::Of<N>);
+    type Words<T: Pod> = Joined<P::Words<T>, Q::Words<T>>;
 
     #[inline(always)]
     fn map<A: Number, B: Number>((p, q): &Self::Of<A>, f: &mut impl FnMut(A) -> B) -> Self::Of<B> {
@@ -200,7 +252,7 @@ pub(crate) fn unrolled(count: usize, mut step: impl FnMut(usize)) {
 
 /// Σ `term` over the items that two lists have at each index.
 #[inline(always)]
-pub(crate) fn sum_over<N: Number>(a: &[N], b: &[N], term: impl Fn(N, N) -> N) -> N {
+pub fn sum_over<N: Number>(a: &[N], b: &[N], term: impl Fn(N, N) -> N) -> N {
     let mut total = None;
     unrolled(
         a.len().min(b.len()),
@@ -223,33 +275,26 @@ pub(crate) fn with_parameters<X: Input, N: Lift<X::Item>>(
     parameters: &X,
     f: impl Fn(N, N) -> N,
 ) -> X::With<N> {
-    X::from_fn(
-        parameters.count(),
-        #[inline(always)]
-        |index| f(input(x, index), N::lift(input(parameters, index))),
-    )
+    X::from_fn(parameters.count(), inlined!(|index| f(input(x, index), N::lift(input(parameters, index)))))
 }
 
 /// The closure itself. Rust lets `#[inline(always)]` stand on a closure only where that is an argument.
-#[inline(always)]
 pub(crate) fn always<F>(closure: F) -> F {
+    closure
+}
+
+/// The same for a closure that is called once. Rust would call any other kind through a shim that is not inlined.
+pub(crate) fn once<R, F: FnOnce() -> R>(closure: F) -> F {
     closure
 }
 
 /// Each input times `factor`.
 #[inline(always)]
 pub(crate) fn times<X: Vector, N: Number>(x: &X::With<N>, factor: N) -> X::With<N> {
-    <X as Shape>::map(
-        x,
-        &mut always(
-            #[inline(always)]
-            |x: N| x * factor,
-        ),
-    )
+    <X as Shape>::map(x, &mut inlined!(|x: N| x * factor))
 }
 
 /// The numbers in a list.
-#[inline(always)]
 pub fn each<'a, N: Copy + 'a>(list: &'a impl AsRef<[N]>) -> impl Iterator<Item = N> {
     list.as_ref().iter().copied()
 }
@@ -288,16 +333,7 @@ pub fn distance<N: Number>(a: &impl AsRef<[N]>, b: &impl AsRef<[N]>) -> N {
 /// intercept + slope·x.
 #[inline(always)]
 pub(crate) fn affine<X: Input, N: Lift<X::Item>>(intercept: X::Item, slope: &X, x: &X::With<N>) -> N {
-    N::lift(intercept)
-        + dot(
-            &with_parameters(
-                x,
-                slope,
-                #[inline(always)]
-                |_, slope| slope,
-            ),
-            x,
-        )
+    N::lift(intercept) + dot(&with_parameters(x, slope, inlined!(|_: N, slope: N| slope)), x)
 }
 
 /// Whether a list of one parameter for each input has a zero for this input.

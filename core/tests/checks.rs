@@ -4,6 +4,7 @@ use kriglet::kernel::{self, base, envelope};
 use kriglet::number::{Float, Number};
 use kriglet::{Adaptive, Error, Goal, Gp, Kernel, Prediction, Range, Result, Rule, Verdict, Watch, WhenFull};
 use kriglet::{blob::Fault, field, mean, warp};
+use nalgebra::Vector2;
 use rand_xoshiro::{Xoshiro128PlusPlus, rand_core::SeedableRng};
 
 macro_rules! checks {
@@ -76,7 +77,7 @@ checks! {
         fresh.observe_all((191..200).filter(|&step| step != 195).map(wave)).unwrap();
         assert!(window.readings().eq(fresh.readings()));
         assert_alike(window.predict(&[1.0]), fresh.predict(&[1.0]));
-        assert_near(window.with_weights(&mut [[[0.0; 2]]; 6]).mean(&[1.0]).unwrap(), fresh.mean(&[1.0]).unwrap().into(), 1e-4);
+        assert_near(window.with_weights(&mut kriglet::WeightRoom::new()).mean(&[1.0]).unwrap(), fresh.mean(&[1.0]).unwrap().into(), 1e-4);
     }
 
     fn a_stuck_sensor_cannot_crowd_out_informative_readings() {
@@ -170,7 +171,9 @@ checks! {
         gp.observe_with_noise(&[4.0], 1.0, 0.7).unwrap();
         let saved = gp.save(7, u64::MAX - 1);
         let size: usize = image.chunks_mut(5).enumerate().map(|(index, chunk)| saved.read(5 * index, chunk)).sum();
-        assert_eq!(size, saved.size());
+        let (mut list, mut short) = (heapless::Vec::<u8, 160>::new(), heapless::Vec::<u8, 64>::new());
+        assert_eq!((saved.append_to(&mut list), saved.append_to(&mut short)), (Ok(()), Err(Error::Full)));
+        assert!(size == saved.size() && list == image[..size] && short.is_empty());
 
         let mut restored = Gp::new(kernel, 0.1, &mut other).unwrap();
         restored.observe(&[0.0], 3.0).unwrap();
@@ -263,10 +266,66 @@ checks! {
         let (ours, theirs) = (gp.posterior().slopes(&[1.3]).unwrap(), exact.posterior().slopes(&[1.3]).unwrap());
         assert_near(ours.mean[0], theirs.mean[0].into(), 1e-3);
         assert_near(ours.std[0], theirs.std[0].into(), 1e-3);
+        let [ours, theirs] = [gp.posterior().joint(&[[1.3], [2.9]]), exact.posterior().joint(&[[1.3], [2.9]])].map(Result::unwrap);
+        ours.covariance.iter().zip(&theirs.covariance).for_each(|(&ours, &theirs)| assert_near(ours, theirs.into(), 1e-3));
         gp.save(1, 2).read(0, &mut image);
         gp.clear();
         assert_eq!(exact.restore(1, from(&image)), Err(Error::Blob(Fault::Mismatched)));
         assert_eq!((gp.restore(1, from(&image)), gp.predict(&[1.3])), (Ok(2), before));
+    }
+
+    fn plain_numbers_serve_as_a_variance_and_a_mean() {
+        let mut storage = <kriglet::storage![f32, capacity = 2]>::new();
+        let gp = Gp::with_mean(5.0 + 4.0 * kernel::Matern52::new([2.0]).unwrap(), 4.0, 20.0, &mut storage).unwrap();
+        assert_eq!(gp.predict(&[1.0]), Ok(Prediction { mean: 20.0, std: 5.0, latent_std: 3.0 }));
+        let (rbf, mut storage) = (kernel::Rbf::new([1.0]).unwrap(), Nine::new());
+        assert_refused(Gp::with_mean(rbf, 0.1, f32::NAN, &mut storage), "mean", Range::Finite);
+        assert_refused(Gp::new(-1.0 * (-1.0 * rbf), 0.1, &mut storage), "variance", Range::NonNegative);
+        assert_refused(kernel::Scaled::new(-1.0 * rbf, 2.0).unwrap().covariance(&[0.0], &[0.0]), "variance", Range::NonNegative);
+        assert_eq!((4.0 * kernel::Rbf::new([1.0f64]).unwrap()).covariance(&[0.0], &[0.0]), Ok(4.0));
+    }
+
+    fn storage_takes_its_size_from_the_kernel() {
+        type Wide = kernel::Sum<kernel::Periodic<[f32; 2]>, kernel::Mlp<[f32; 2]>>;
+        type Memory = kriglet::storage![kernel = Wide, capacity = 5, outputs = 3];
+        assert_eq!(size_of::<Memory>(), kriglet::parts::storage_bytes::<f32>(5, 2, 3, 8));
+        assert_eq!(size_of::<kriglet::storage![f64, capacity = 6, inputs = 1, outputs = 3]>(), kriglet::parts::storage_bytes::<f64>(6, 1, 3, 3));
+        let kernel: Wide = kernel::Periodic::new([1.0; 2], [3.0; 2]).unwrap() + kernel::Mlp::new([1.0; 2], 1.0).unwrap();
+        let prior = kriglet::Parts { kernel, noise: 0.02, outputs: [1.0, 10.0, 100.0].map(|scale| kriglet::Output { mean: 0.0, scale }) };
+        let (mut storage, mut copy) = (Memory::new(), Memory::new());
+        let mut gp = Gp::with_prior(prior, &mut storage).unwrap();
+        (0..5).map(wave).for_each(|([x], y)| gp.observe_each(&[x, y], &[y, 10.0 * y, 100.0 * y], None).unwrap());
+        copy.copy_from(&storage);
+        let (([x], y), gp) = (wave(4), Gp::resume(prior, &mut copy));
+        assert_near(gp.posterior().mean_each(&[x, y]).unwrap()[2], 100.0 * f64::from(y), 0.5);
+        assert_eq!(gp.readings().last().map(|reading| reading.x), Some([x, y]));
+    }
+
+    fn a_noise_too_small_for_the_float_type_is_refused_at_once() {
+        let (kernel, mut storage) = (2500.0 * kernel::Gibbs::new(1.0).unwrap(), Nine::new());
+        assert!(matches!(Gp::new(kernel, 0.05, &mut storage), Err(Error::NoiseTooSmall { remedy }) if remedy.contains("f64")));
+        assert!(Gp::new(kernel, 0.38, &mut storage).is_err());
+        Gp::new(kernel, 0.39, &mut storage).unwrap().observe(&[0.0], 30.0).unwrap();
+        let mut storage = <kriglet::storage![f64, capacity = 1]>::new();
+        Gp::new(2500.0 * kernel::Gibbs::new(1.0).unwrap(), 0.05, &mut storage).unwrap().observe(&[0.0], 30.0).unwrap();
+    }
+
+    fn vectors_go_in_and_matrices_come_out() {
+        let (kernel, mut storage) = (kernel::Rbf::new([1.0, 2.0]).unwrap(), <kriglet::storage![f32, capacity = 3]>::new());
+        let mut gp = Gp::new(kernel, 0.5, &mut storage).unwrap();
+        gp.observe(&Vector2::new(0.0, 0.0), 1.0).unwrap();
+        let inputs = [Vector2::new(1.0, 0.0), Vector2::new(0.0, 2.0), Vector2::new(-1.0, 2.0)];
+        assert_eq!(gp.predict(&inputs[2]), gp.predict(&[-1.0, 2.0]));
+        let (joint, gram) = (gp.posterior().joint(&inputs).unwrap(), kernel.gram(&inputs).unwrap());
+        let k = [-0.5, -0.5, -1.0].map(libm::exp);
+        for (i, j) in (0..9).map(|entry| (entry / 3, entry % 3)) {
+            assert_near(joint.mean[i], k[i] / 1.25, 1e-6);
+            assert_near(joint.covariance[(i, j)], f64::from(gram[(i, j)]) - k[i] * k[j] / 1.25, 1e-6);
+        }
+        let gradient = gp.posterior().slopes(&inputs[2]).unwrap().mean_gradient();
+        assert_near(gradient.x, k[2] / 1.25, 1e-6);
+        assert_near(gradient.y, -0.5 * k[2] / 1.25, 1e-6);
+        assert_eq!(gp.posterior().jacobian(&inputs[2]), Ok(gradient.transpose()));
     }
 
     fn one_reading_has_its_closed_form() {

@@ -8,7 +8,7 @@ use crate::limits::Limit;
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. Each message gives the cause and, where there is one, the remedy.
+/// Why a call failed. Each message gives the cause.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -42,6 +42,9 @@ pub enum Error {
         /// Why.
         cause: kriglet::Error,
     },
+    /// Other options would avoid this.
+    #[error(transparent)]
+    Refused(#[from] crate::Refusal),
     /// The core refused a call.
     #[error(transparent)]
     Core(#[from] kriglet::Error),
@@ -57,7 +60,7 @@ pub enum Error {
     /// A compiler or QEMU is missing or failed.
     #[error("{0}")]
     Tool(String),
-    /// The firmware faulted, ran out of time, or gave other answers than the host.
+    /// The firmware faulted, or gave other answers than the host.
     #[error("{0}")]
     Firmware(String),
 }

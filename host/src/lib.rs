@@ -32,6 +32,8 @@ pub mod fit;
 pub mod gp;
 pub mod limits;
 pub mod model;
+mod note;
+mod refusal;
 pub mod report;
 mod spread;
 pub mod table;
@@ -39,3 +41,5 @@ mod trace;
 
 pub use error::{Error, Result};
 pub use model::Model;
+pub use note::{Advice, Note};
+pub use refusal::{NoTable, Refusal};

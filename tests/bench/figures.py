@@ -23,6 +23,10 @@ from product import kriglet
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parents[1] / "docs/performance.md"
 NAMES = {"mean": "mean", "var": "with variance", "step": "window step", "sample": "sample at 8 inputs"}
+WIDE_WORK = {
+    "exported mean": "exported mean", "exported var": "exported, with variance", "mean": "mean by hand",
+    "var": "by hand, with variance", "append": "append", "step": "window step", "adapt": "adapting to a reading",
+}
 HEADS = "`rbf` | `matern52` | `gibbs` | `mlp` |\n|---|---|--:|--:|--:|--:|"
 
 case = functools.cache(cases.Case)
@@ -46,6 +50,14 @@ def learning() -> Iterator[str]:
                 lead = f" ({versus.peer_cycles(chip, problem, op) / cycles:.2f}×)" if op in cases.OPS else ""
                 cells.append(f"{cycles:,}{lead}")
             yield f"| `{chip}`, {n} × {d} | {NAMES.get(op, op)} | {' | '.join(cells)} |"
+
+
+def wide() -> Iterator[str]:
+    yield f"| n × d | work | {HEADS}"
+    for n, d in [(32, 3), (45, 6)]:
+        ratios = [device.wide("m4f", case(kernel, n, d)) for kernel in cases.KERNELS]
+        for op, name in WIDE_WORK.items():
+            yield f"| {n} × {d} | {name} | {' | '.join(f'{ratio[op]:.1f}×' for ratio in ratios)} |"
 
 
 def interfaces() -> Iterator[str]:
@@ -84,12 +96,15 @@ TABLES: dict[str, Callable[[], Iterable[str]]] = {
     "m3": lambda: predictions("m3", SIZES),
     "m0": lambda: predictions("m0", SIZES),
     "learning": learning,
+    "wide": wide,
     "interfaces": interfaces,
     "waits": waits,
     "kernels": kernels.table,
     # In a process of its own, which must limit its threads before it loads NumPy.
     "host": lambda: meter.run(sys.executable, HERE / "host.py").splitlines(),
     "scale": scale.table,
+    # In a process of its own, so that only this table needs scikit-learn and the data sets of R.
+    "networks": lambda: meter.run(sys.executable, HERE / "networks.py").splitlines(),
     "accuracy": lambda: accuracy.table(Path(os.environ.get("KRIGLET_DATA", HERE.parent / "data"))),
 }
 

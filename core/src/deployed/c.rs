@@ -30,10 +30,10 @@ statuses! {
     NotABlob = -3, "the bytes are not a blob or saved state, as with erased flash";
     Misaligned = -4, "the blob does not start on a multiple of 8 bytes";
     Truncated = -5, "the bytes are fewer than their header says";
-    Corrupt = -6, "the checksum or a size is wrong";
+    Corrupt = -6, "the checksum or a size is wrong, or the state was never set up";
     NewerVersion = -7, "the bytes are from a newer release";
     Mismatched = -8, "the bytes were made for another model, form or number format";
-    Imprecise = -9, "the reading would break the factor or drown in rounding, or a shift would cost it its digits";
+    Imprecise = -9, "with this reading, or after this shift, rounding would spoil the answers";
     DependsOnPosition = -10, "the origin cannot shift, because the model depends on position";
 }
 
@@ -46,10 +46,12 @@ impl From<Error> for Status {
             Error::Blob(Fault::NotABlob) => Self::NotABlob,
             Error::Blob(Fault::Misaligned) => Self::Misaligned,
             Error::Blob(Fault::Truncated) => Self::Truncated,
-            Error::Blob(Fault::Corrupt) => Self::Corrupt,
+            Error::Blob(Fault::Corrupt) | Error::Damaged => Self::Corrupt,
             Error::Blob(Fault::Version) => Self::NewerVersion,
             Error::Blob(Fault::Mismatched) | Error::NoFactor => Self::Mismatched,
-            Error::NotPositiveDefinite { .. } | Error::Imprecise { .. } => Self::Imprecise,
+            Error::NotPositiveDefinite { .. } | Error::Imprecise { .. } | Error::NoiseTooSmall { .. } => {
+                Self::Imprecise
+            }
             Error::DependsOnPosition { .. } => Self::DependsOnPosition,
             Error::Full | Error::NonFinite | Error::InvalidParameter { .. } => Self::BadArgument,
         }
@@ -62,7 +64,6 @@ pub type In<'a, T> = Option<&'a Cell<T>>;
 pub type Out<'a, T> = Option<&'a Cell<MaybeUninit<T>>>;
 
 /// What a pointer points to, or the error for a null one.
-#[inline(always)]
 pub fn given<T>(pointer: Option<T>) -> Result<T> {
     pointer.ok_or(Error::NonFinite)
 }

@@ -12,8 +12,8 @@ pub use unit::{SumReader, Unit};
 
 use crate::blob::Fault;
 use crate::form::{Form, Joint, Sloped};
-use crate::number::{Float, Ranked};
-use crate::vector::{Vector, input};
+use crate::number::{Float, Lift, Ranked, Working};
+use crate::vector::{Vector, inlined, input};
 use crate::{Error, Goal, Prediction, Result, Rule, Slopes};
 
 /// One of the inputs that a form uses.
@@ -51,12 +51,10 @@ pub struct Several;
 impl Outputs<1> for Single {
     type Each<T: Copy> = T;
 
-    #[inline(always)]
     fn each<T: Copy>([only]: [T; 1]) -> T {
         only
     }
 
-    #[inline(always)]
     fn listed<T: Copy>(only: T) -> [T; 1] {
         [only]
     }
@@ -65,12 +63,10 @@ impl Outputs<1> for Single {
 impl<const N: usize> Outputs<N> for Several {
     type Each<T: Copy> = [T; N];
 
-    #[inline(always)]
     fn each<T: Copy>(listed: [T; N]) -> [T; N] {
         listed
     }
 
-    #[inline(always)]
     fn listed<T: Copy>(each: [T; N]) -> [T; N] {
         each
     }
@@ -96,7 +92,12 @@ where
 /// A value in another float type.
 #[inline(always)]
 pub fn converted<A: Float, B: Float>(value: A) -> B {
-    B::of(value.into())
+    use bytemuck::try_cast;
+    match (try_cast::<A, f32>(value), try_cast::<A, f64>(value)) {
+        _ if !cfg!(kriglet_no_double_fpu) || size_of::<A>() == size_of::<B>() => B::of(value.into()),
+        (Ok(single), _) => B::of(crate::number::widened(single)),
+        (_, double) => try_cast(crate::number::narrowed(double.unwrap_or_default())).unwrap_or(B::ZERO),
+    }
 }
 
 /// The same, unless it is too large for that type.
@@ -138,14 +139,19 @@ pub fn with_either<T>(fingerprints: [u32; 2], mut open: impl FnMut(u32) -> Resul
         .unwrap_or(Err(Error::Blob(Fault::Mismatched)))
 }
 
+/// a − b, with no call to software doubles.
+#[inline(always)]
+pub fn less<T: Float>(a: T, b: T) -> T {
+    if size_of::<T>() == size_of::<f32>() { a - b } else { (T::Working::lift(a) - Lift::lift(b)).float() }
+}
+
 /// A row of inputs as a form takes it.
 #[inline(always)]
 pub fn centred<Io: Ranked, T: Float, const D: usize>(columns: &[Column<T>; D], x: &[Io]) -> [T; D] {
-    <[T; D]>::from_fn(
-        D,
-        #[inline(always)]
-        |used| columns.get(used).map_or(T::ZERO, |own| converted::<Io, T>(input(&x, own.index)) - own.centre),
-    )
+    let centred = inlined!(|used: usize| {
+        columns.get(used).map_or(T::ZERO, |own| less(converted(input(&x, own.index)), own.centre))
+    });
+    <[T; D]>::from_fn(D, centred)
 }
 
 impl<'a, Io, O, F, const INPUTS: usize, const D: usize, const OUTPUTS: usize>
@@ -156,7 +162,6 @@ where
     F: Form<D, OUTPUTS>,
 {
     /// Puts a form behind these columns.
-    #[inline(always)]
     pub const fn new(ranges: &'a Ranges<Io, INPUTS>, columns: &'a [Column<F::Float>; D], form: F) -> Self {
         Self { ranges, columns, form, outputs: PhantomData }
     }
@@ -252,14 +257,13 @@ where
     /// Whether any input is beyond the range of the readings.
     #[inline(always)]
     pub fn is_outside(&self, x: &[Io; INPUTS]) -> bool {
-        #[inline(always)]
         fn is_beyond<Io: Ranked>((&[low, high], x): (&[Io::Rank; 2], &Io)) -> bool {
             x.rank() < low || high < x.rank()
         }
         // For many inputs, a loop takes less flash.
         #[inline(never)]
         fn any_is_beyond<Io: Ranked>(ranges: &[[Io::Rank; 2]], x: &[Io]) -> bool {
-            ranges.iter().zip(core::hint::black_box(x)).any(is_beyond)
+            core::hint::black_box(ranges).iter().zip(core::hint::black_box(x)).any(is_beyond)
         }
         match (&self.ranges[..], &x[..]) {
             ([range], [x]) => is_beyond((range, x)),
@@ -299,7 +303,6 @@ pub struct Backed<T, S> {
 impl<T, S> Deref for Backed<T, S> {
     type Target = T;
 
-    #[inline(always)]
     fn deref(&self) -> &T {
         &self.table
     }

@@ -77,9 +77,9 @@ where
         Ok(Self { blob, form })
     }
 
-    /// The label, such as a serial number.
-    pub fn label(&self) -> &'a [u8] {
-        self.blob.label()
+    /// The blob that it is read from.
+    pub fn blob(&self) -> Blob<'a> {
+        self.blob
     }
 
     /// This unit's expected value at `x`.

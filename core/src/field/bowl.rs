@@ -28,7 +28,7 @@ impl<X: Input, const POINTED: bool> Bowl<X, POINTED> {
         Ok(Self { a, b, center })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(a: X::Item, b: X, center: X) -> Self {
         Self { a, b, center }
     }

@@ -22,7 +22,7 @@ impl<X: Input> LogLinear<X> {
         Ok(Self { a, b })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(a: X::Item, b: X) -> Self {
         Self { a, b }
     }

@@ -23,7 +23,7 @@ impl<X: Input, F: Field<X>> Held<X, F> {
         Ok(Self { field, from, to })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(field: F, from: X, to: X) -> Self {
         Self { field, from, to }
     }

@@ -18,6 +18,11 @@ use crate::vector::{Input, Vector};
 use crate::{Error, Range, Result};
 
 /// A positive function of the input.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a noise, a length-scale or an amplitude on inputs of type `{X}`",
+    label = "not a field",
+    note = "give a number of the same float type as the inputs, a closure such as `|x: &[f32; 1]| 0.5 + x[0]`, or a type from `kriglet::field` with `?` after its constructor"
+)]
 pub trait Field<X: Input> {
     /// The value at `x`.
     fn at<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<N>;
@@ -25,6 +30,11 @@ pub trait Field<X: Input> {
     /// Whether it is sure not to change along this input.
     fn is_constant_along(&self, _input: usize) -> bool {
         false
+    }
+
+    /// Its value, if it is a plain number.
+    fn plain(&self) -> Option<X::Item> {
+        None
     }
 
     /// Checks what only the field's user knows: that it suits the input, and that a plain number, given
@@ -36,6 +46,7 @@ pub trait Field<X: Input> {
 
 macro_rules! constant_field {
     ($($float:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<X: Input<Item = $float>> Field<X> for $float {
             #[inline(always)]
             fn at<N: Lift<$float>>(&self, _: &X::With<N>) -> Result<N> {
@@ -44,6 +55,10 @@ macro_rules! constant_field {
 
             fn is_constant_along(&self, _: usize) -> bool {
                 true
+            }
+
+            fn plain(&self) -> Option<$float> {
+                Some(*self)
             }
 
             fn check(&self, name: &'static str, range: Range) -> Result {
@@ -55,6 +70,7 @@ macro_rules! constant_field {
 
 constant_field!(f32, f64);
 
+#[diagnostic::do_not_recommend]
 impl<T: Real, const D: usize, F: Fn(&[T; D]) -> T> Field<[T; D]> for F {
     #[inline(always)]
     fn at<N: Lift<T>>(&self, x: &[N; D]) -> Result<N> {
@@ -78,14 +94,13 @@ pub trait Fields<X: Input> {
 }
 
 impl<X: Input, V: Vector<Item: Field<X>>> Fields<X> for V {
-    #[inline(always)]
     fn len(&self) -> usize {
         self.count()
     }
 
     #[inline(always)]
     fn at<N: Lift<X::Item>>(&self, input: usize, x: &X::With<N>) -> Result<N> {
-        self.as_ref().get(input).ok_or(Error::NonFinite)?.at(x)
+        self.as_ref().get(input).ok_or(Error::NO_SUCH_INPUT)?.at(x)
     }
 
     fn check(&self, name: &'static str) -> Result {
@@ -94,7 +109,6 @@ impl<X: Input, V: Vector<Item: Field<X>>> Fields<X> for V {
 }
 
 impl<X: Input, A: Fields<X>, B: Fields<X>> Fields<X> for (A, B) {
-    #[inline(always)]
     fn len(&self) -> usize {
         self.0.len() + self.1.len()
     }

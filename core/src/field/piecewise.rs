@@ -23,7 +23,7 @@ impl<E: Input, V: Input<Item = E::Item>> Steps<E, V> {
         Ok(Self { edges, values, along })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(edges: E, values: V, along: usize) -> Self {
         Self { edges, values, along }
     }
@@ -69,7 +69,7 @@ impl<V: Input> Knots<V> {
         Ok(Self { at, values, along })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(at: V, values: V, along: usize) -> Self {
         Self { at, values, along }
     }

@@ -9,7 +9,7 @@ mod sum;
 pub mod table;
 mod target;
 
-pub use sum::Calibrated;
+pub use sum::{Calibrated, Quickened};
 pub use target::{TargetWarp, Unwarped};
 
 use crate::number::Float;

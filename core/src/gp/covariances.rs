@@ -29,14 +29,20 @@ where
     K: Kernel<Input: Input<Item = T>>,
 {
     let width = K::Shape::width::<T>(query);
-    let mut points = points.get(..pairs * width).ok_or(Error::Full)?;
-    let mut weights = weights.map_or(Some(&[][..]), |weights| weights.get(..pairs)).ok_or(Error::Full)?;
+    let mut points = points.get(..pairs * width).ok_or(Error::Damaged)?;
+    let mut weights = weights.map_or(Some(&[][..]), |weights| weights.get(..pairs)).ok_or(Error::Damaged)?;
     let (sums, mut kept) = if T::Working::IS_FLOAT && formats.groups.is_empty() {
         let (mut sums, mut left) = ([Lanes([T::ZERO; 2]); OUTPUTS], pairs);
         let (most, mut run) = (room.len(), Filling::new(room));
         loop {
             let count = left.min(most);
-            in_lanes(kernel, query, points.split_off(..count * width).ok_or(Error::Full)?, count, &mut run);
+            in_lanes(
+                kernel,
+                query,
+                points.split_off(..count * width).ok_or(Error::Damaged)?,
+                count,
+                &mut run,
+            );
             add_products(&mut sums, run.filled(), weights.split_off(..count).unwrap_or_default());
             left -= count;
             if left == 0 || count == 0 {
@@ -125,10 +131,7 @@ fn one_by_one<K: Kernel<Input: Input<Item = T>>, T: Float, const OUTPUTS: usize>
             |value: T| {
                 place += 1;
                 let Some(group) = formats.group(place - 1) else { return Lift::lift(value) };
-                let units = Fast::<f32>::units(
-                    Soft::unpack(f32::from_bits(integer(value) as u32)),
-                    item(&exponents, group),
-                );
+                let units = Fast::<T>::units(Soft::<T::Digits>::lift(value), item(&exponents, group));
                 T::Fast::fixed(units, item(&exponents, group))
             },
         ),
@@ -172,7 +175,7 @@ fn exponents_to_hold<K: Kernel, T: Float>(query: &Point<K, T>, formats: &Formats
         #[inline(always)]
         |value: T| {
             if let Some(group) = formats.group(place) {
-                let needed = Formats::exponent_for(f32::from_bits(integer(value) as u32));
+                let needed = Formats::exponent_for(value);
                 let widest = item(&exponents, group).max(needed);
                 put(&mut exponents, group, widest);
             }

@@ -91,7 +91,7 @@ impl<T: Float> Rule<T> {
     }
 }
 
-impl<T, P, E, const PAIRS: usize, const OUTPUTS: usize> Posterior<'_, P, E, PAIRS, OUTPUTS>
+impl<T, P, E, const CAPACITY: usize, const OUTPUTS: usize> Posterior<'_, P, E, CAPACITY, OUTPUTS>
 where
     T: Float,
     P: Prior<OUTPUTS, Float = T>,
@@ -109,7 +109,7 @@ where
     }
 }
 
-impl<T: Float, P: Prior<Float = T>, E: Evidence<T, 1>, const PAIRS: usize> Posterior<'_, P, E, PAIRS> {
+impl<T: Float, P: Prior<Float = T>, E: Evidence<T, 1>, const CAPACITY: usize> Posterior<'_, P, E, CAPACITY> {
     /// The place of the candidate to try next. It takes one prediction for each.
     pub fn choose(&self, candidates: &[P::Input], goal: Goal, rule: Rule<T>) -> Result<usize> {
         self.choose_for(0, candidates, goal, rule)
@@ -144,8 +144,8 @@ pub struct Watch<T> {
 impl<T: Float> Watch<T> {
     /// A surprise beyond `limit` is an outlier, and `patience` of them in a row on one side are a change.
     ///
-    /// A change may leave the prior itself far off. So surprises on that side then count as normal, until
-    /// `patience` readings in a row have been within the limit.
+    /// After a change, the new level may be far from the prior, so the next readings can be surprising too. Surprises in
+    /// the same direction therefore count as normal, until `patience` readings in a row have been within the limit.
     pub const fn new(limit: T, patience: u32) -> Self {
         Self { limit, patience, run: 0, settling: 0 }
     }

@@ -1,7 +1,7 @@
 //! The forms in which a [`Posterior`](super::Posterior) holds what its readings say.
 
 use super::Formats;
-use super::factor::Solution;
+use super::factor::{self, Solution};
 use crate::number::{Float, Number};
 
 /// What the readings add to each output's mean.
@@ -20,6 +20,13 @@ pub trait Evidence<T: Float, const OUTPUTS: usize> {
     #[doc(hidden)]
     #[inline(always)]
     fn weights(&self) -> Option<&[[[T; 2]; OUTPUTS]]> {
+        None
+    }
+
+    /// k(x, x) − v·v from the covariances k, where the factor is in a form that serves nothing else.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn unexplained(&self, _factor: &[T::Entry], _k: &mut [T], _variance: T) -> Option<T::Working> {
         None
     }
 
@@ -43,22 +50,47 @@ pub trait Evidence<T: Float, const OUTPUTS: usize> {
     fn draw_error(&self, _normal: impl FnMut() -> T, _into: &mut [T]) {}
 }
 
-/// Gives the [`Formats`] of an export's points. In generated code it is a type alone, so that they are constants.
-pub trait Layout {
-    /// The formats.
-    fn formats(&self) -> Formats<'_>;
-}
-
-impl Layout for () {
+/// How an export's or a blob's numbers are packed. In generated code it is a type alone, so that this is constant.
+pub trait Packing {
+    /// The formats of the points and the weights.
     #[inline(always)]
     fn formats(&self) -> Formats<'_> {
         Formats::FLOATS
     }
+
+    /// See [`Evidence::unexplained`].
+    #[inline(always)]
+    fn unexplained<T: Float>(&self, _factor: &[T::Entry], _k: &mut [T], _variance: T) -> Option<T::Working> {
+        None
+    }
 }
 
-impl Layout for Formats<'_> {
+impl Packing for () {}
+
+/// A factor that is read in place as it was [published](Float::Published), as a blob's is.
+#[derive(Clone, Copy, Debug)]
+pub struct AsPublished;
+
+impl Packing for AsPublished {
+    #[inline(always)]
+    fn unexplained<T: Float>(&self, factor: &[T::Entry], k: &mut [T], variance: T) -> Option<T::Working> {
+        Some(factor::unexplained::<T, T::Published>(bytemuck::must_cast_slice(factor), k, variance))
+    }
+}
+
+/// A factor in [16 bits](factor::halved), with points that are packed as `L` says.
+#[derive(Clone, Copy, Debug)]
+pub struct Halved<L>(pub L);
+
+impl<L: Packing> Packing for Halved<L> {
+    #[inline(always)]
     fn formats(&self) -> Formats<'_> {
-        *self
+        self.0.formats()
+    }
+
+    #[inline(always)]
+    fn unexplained<T: Float>(&self, factor: &[T::Entry], k: &mut [T], variance: T) -> Option<T::Working> {
+        Some(factor::halved::unexplained(bytemuck::must_cast_slice(factor), k, variance))
     }
 }
 
@@ -74,7 +106,7 @@ impl<'a, T, const OUTPUTS: usize, L> Weights<'a, T, OUTPUTS, L> {
     }
 }
 
-impl<T: Float, const OUTPUTS: usize, L: Layout> Evidence<T, OUTPUTS> for Weights<'_, T, OUTPUTS, L> {
+impl<T: Float, const OUTPUTS: usize, L: Packing> Evidence<T, OUTPUTS> for Weights<'_, T, OUTPUTS, L> {
     #[inline(always)]
     fn formats(&self) -> Formats<'_> {
         self.1.formats()
@@ -83,6 +115,11 @@ impl<T: Float, const OUTPUTS: usize, L: Layout> Evidence<T, OUTPUTS> for Weights
     #[inline(always)]
     fn weights(&self) -> Option<&[[[T; 2]; OUTPUTS]]> {
         Some(self.0)
+    }
+
+    #[inline(always)]
+    fn unexplained(&self, factor: &[T::Entry], k: &mut [T], variance: T) -> Option<T::Working> {
+        self.1.unexplained(factor, k, variance)
     }
 }
 

@@ -7,6 +7,8 @@ mod decide;
 pub(crate) mod evidence;
 mod exact;
 pub mod factor;
+#[cfg(feature = "nalgebra")]
+mod matrices;
 mod points;
 mod posterior;
 mod prior;
@@ -15,16 +17,20 @@ pub(crate) mod sample;
 pub(crate) mod saved;
 mod slopes;
 pub(crate) mod storage;
+mod view;
 mod window;
 
 pub use adaptive::{Adaptive, Inducing, adaptive_state};
 pub use decide::{Goal, Rule, Verdict, Watch};
 use evidence::{Evidence, Weights, Whitened};
-pub use exact::Gp;
+pub use exact::{Exact, Gp};
+#[cfg(feature = "nalgebra")]
+pub use matrices::JointPrediction;
 pub use points::{Formats, GROUPS};
 pub use posterior::{Posterior, Prediction};
 pub use prior::{Output, Parts, Prior};
 pub use saved::Saved;
-pub use slopes::Slopes;
+pub use slopes::{Slopes, WeightRoom};
 pub use storage::{Reading, Storage};
+pub use view::GpView;
 pub use window::WhenFull;

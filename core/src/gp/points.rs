@@ -1,11 +1,11 @@
 //! How points and weights are stored, as floats or as integers.
 
 use crate::kernel::{Kernel, Point};
-use crate::number::{FIXED_BITS, Fast, Float, Lift, Number, Soft, Working};
+use crate::number::{Digits, FIXED_BITS, Fast, Float, Lift, Number, Soft, Wide, Working, float_parts, word};
 use crate::vector::{Shape, always, input, item, put};
 
 /// How an export stores its points and weights as integers, for a chip with no FPU. The numbers of a point that go into
-/// one distance or one dot product form a group, and share an exponent. Every other is a [`Soft::word`].
+/// one distance or one dot product form a group, and share an exponent. Every other is a [`word`] in `f32`, and stays as it is in `f64`.
 #[derive(Clone, Copy, Debug)]
 pub struct Formats<'a> {
     /// For each of a point's numbers, its group. With none at all, everything is a float.
@@ -29,10 +29,10 @@ impl Formats<'_> {
         }
     }
 
-    /// The least exponent whose format holds this value.
+    /// The least exponent whose format holds this value, with two bits to spare for differences.
     #[inline(always)]
-    pub const fn exponent_for(value: f32) -> i32 {
-        Soft::unpack(value).parts().1 + 31 - FIXED_BITS
+    pub fn exponent_for<T: Float>(value: T) -> i32 {
+        Soft::<T::Digits>::lift(value).parts().1 + 31 - FIXED_BITS
     }
 
     /// Puts the bits of an integer in place of each float, in pairs of points or else of weights.
@@ -42,16 +42,39 @@ impl Formats<'_> {
         while index < 2 * pairs.len() && !self.groups.is_empty() {
             let (value, group) =
                 (&mut pairs[index / 2][index % 2], self.group(index / 2 % self.groups.len()));
-            let word = match group {
-                Some(group) if are_points => Soft::unpack(*value).in_units(self.exponents[group]),
-                _ => Soft::unpack(*value).word(),
+            let integer = match group {
+                Some(group) if are_points => {
+                    let (mantissa, own) = float_parts(*value);
+                    shifted(mantissa as i64, self.exponents[group] - own) as i32
+                }
+                _ => word(float_parts(*value)),
             };
-            *value = f32::from_bits(word as u32);
+            *value = f32::from_bits(integer as u32);
             index += 1;
         }
     }
 
-    /// Points, encoded for a `static`.
+    /// The same for points in `f64`.
+    #[allow(clippy::indexing_slicing, reason = "it runs only at compile time and on the host")]
+    pub const fn encode_wide(&self, pairs: &mut [[f64; 2]]) {
+        let mut index = 0;
+        while index < 2 * pairs.len() && !self.groups.is_empty() {
+            if let Some(group) = self.group(index / 2 % self.groups.len()) {
+                let value = &mut pairs[index / 2][index % 2];
+                let (mantissa, own) = Wide::float_parts(*value);
+                *value = f64::from_bits(shifted(mantissa, self.exponents[group] - own) as u64);
+            }
+            index += 1;
+        }
+    }
+
+    /// Points in `f64`, encoded for a `static`.
+    pub const fn wide_points<const LEN: usize>(&self, mut points: [[f64; 2]; LEN]) -> [[f64; 2]; LEN] {
+        self.encode_wide(&mut points);
+        points
+    }
+
+    /// Points in `f32`, likewise.
     pub const fn points<const LEN: usize>(&self, mut points: [[f32; 2]; LEN]) -> [[f32; 2]; LEN] {
         self.encode(&mut points, true);
         points
@@ -69,8 +92,15 @@ impl Formats<'_> {
     /// A weight, or a number of a point that is in no group.
     #[inline(always)]
     pub(super) fn single<T: Float>(&self, word: T) -> T::Fast {
-        if self.groups.is_empty() { Lift::lift(word) } else { Fast::from_word(integer(word)) }
+        match bytemuck::try_cast(word) {
+            Ok(word) if !self.groups.is_empty() => Fast::from_word(word),
+            _ => Lift::lift(word),
+        }
     }
+}
+
+const fn shifted(mantissa: i64, down: i32) -> i64 {
+    mantissa >> if down < 63 { down } else { 63 }
 }
 
 /// For each pair of points, each number of the kernel's [`Point`] in turn. An odd point out is paired with any other.
@@ -106,8 +136,8 @@ pub(super) fn load_with<K: Kernel, T: Float, N: Number>(
 
 /// The bits of a word that holds an integer.
 #[inline(always)]
-pub(super) fn integer<T: Float>(word: T) -> i32 {
-    bytemuck::try_cast(word).unwrap_or(0)
+pub(super) fn integer<T: Float>(word: T) -> i64 {
+    bytemuck::must_cast::<T, <T::Digits as Digits>::Mantissa>(word).into()
 }
 
 /// Point number `row`.

@@ -8,9 +8,10 @@ use super::points::Points;
 use super::{Evidence, Prior};
 use crate::field::Field;
 use crate::kernel::{Inputs, Kernel, Point, stored_point, working_input};
+use crate::machine::{Filling, PerPoint};
 use crate::mean::Mean;
 use crate::number::{Float, Lift, Number, Working};
-use crate::vector::{Shape, Vector, each};
+use crate::vector::{AsInput, Shape, Vector, each};
 use crate::{Error, Result};
 
 /// What a GP expects at one input.
@@ -32,8 +33,8 @@ impl<T: Float> Prediction<T> {
 
 /// A conditioned GP that only predicts: an exported model in flash, or a view of one that learns.
 ///
-/// It holds at most 2 × `PAIRS` points. A prediction with variance keeps one number for each on the stack.
-pub struct Posterior<'a, P: Prior<OUTPUTS>, E, const PAIRS: usize, const OUTPUTS: usize = 1> {
+/// It holds at most `CAPACITY` points. A prediction with variance keeps one number for each on the stack.
+pub struct Posterior<'a, P: Prior<OUTPUTS>, E, const CAPACITY: usize, const OUTPUTS: usize = 1> {
     pub(super) prior: P,
     pub(super) len: usize,
     pub(super) points: &'a Points<P::Float>,
@@ -55,13 +56,32 @@ pub(super) struct Solved<'v, K: Kernel, T: Float, const OUTPUTS: usize> {
     pub means: [T::Working; OUTPUTS],
 }
 
-/// Room for an input's covariances.
-pub(super) struct Scratch<T, const PAIRS: usize>([MaybeUninit<[T; 2]>; PAIRS]);
+/// An input with its covariances, before the solve.
+struct Query<'v, K: Kernel, T: Float, const OUTPUTS: usize> {
+    point: Point<K>,
+    prior_variance: T::Working,
+    k: &'v mut [T],
+    means: [T::Working; OUTPUTS],
+}
 
-impl<T, const PAIRS: usize> Scratch<T, PAIRS> {
+/// Room for an input's covariances.
+#[derive(Debug)]
+pub(super) struct Scratch<T, const CAPACITY: usize>(MaybeUninit<PerPoint<T, CAPACITY>>);
+
+impl<T, const CAPACITY: usize> Scratch<T, CAPACITY> {
     #[inline(always)]
-    pub fn new() -> Self {
-        Self([const { MaybeUninit::uninit() }; PAIRS])
+    pub const fn new() -> Self {
+        Self(MaybeUninit::uninit())
+    }
+}
+
+impl<T: Copy, const CAPACITY: usize> Scratch<T, CAPACITY> {
+    /// The room with `value` for each of so many points, rounded up to whole blocks. The rest is not touched.
+    #[inline(always)]
+    pub fn filled(&mut self, points: usize, value: T) -> &mut [T] {
+        let mut room = Filling::new(PerPoint::pairs(&mut self.0));
+        room.extend(0..2 * factor::blocks(points), |_| [value; 2]);
+        room.finish().as_flattened_mut()
     }
 }
 
@@ -69,7 +89,7 @@ impl<T, const PAIRS: usize> Scratch<T, PAIRS> {
 type Evaluated<'v, K, T, const OUTPUTS: usize> =
     ([<T as Float>::Working; OUTPUTS], Point<K>, &'v mut [[T; 2]]);
 
-impl<'a, T, P, E, const PAIRS: usize, const OUTPUTS: usize> Posterior<'a, P, E, PAIRS, OUTPUTS>
+impl<'a, T, P, E, const CAPACITY: usize, const OUTPUTS: usize> Posterior<'a, P, E, CAPACITY, OUTPUTS>
 where
     T: Float,
     P: Prior<OUTPUTS, Float = T>,
@@ -90,17 +110,17 @@ where
 
     /// The mean of each output at `x`: in O(n) from [`Weights`](super::Weights), and otherwise in O(n²).
     #[inline]
-    pub fn mean_each(&self, x: &P::Input) -> Result<[T; OUTPUTS]> {
+    pub fn mean_each(&self, x: &impl AsInput<P::Input>) -> Result<[T; OUTPUTS]> {
         let means = match self.evidence.weights() {
             Some(_) => {
-                let mut run = Scratch::<T, RUN>::new();
+                let mut run = Scratch::<T, { 2 * RUN }>::new();
                 self.evaluate(
-                    &P::Input::collect(each(x)),
-                    if T::Working::IS_FLOAT { &mut run.0 } else { &mut [] },
+                    &P::Input::collect(each(&x.values())),
+                    if T::Working::IS_FLOAT { PerPoint::pairs(&mut run.0) } else { &mut [] },
                 )?
                 .0
             }
-            None => self.solve(x.as_ref(), None, &mut Scratch::<T, PAIRS>::new())?.means,
+            None => self.solve(x.values(), None, &mut Scratch::<T, CAPACITY>::new())?.means,
         };
         let mut floats = [T::ZERO; OUTPUTS];
         for (float, mean) in floats.iter_mut().zip(means) {
@@ -111,10 +131,18 @@ where
 
     /// The mean and both standard deviations of each output at `x`, in O(n²).
     #[inline]
-    pub fn predict_each(&self, x: &P::Input) -> Result<[Prediction<T>; OUTPUTS]> {
-        let mut scratch = Scratch::<T, PAIRS>::new();
-        let Solved { means, variance, .. } = self.solve(x.as_ref(), None, &mut scratch)?;
-        self.scaled(means, self.deviations(x.as_ref(), variance)?)
+    pub fn predict_each(&self, x: &impl AsInput<P::Input>) -> Result<[Prediction<T>; OUTPUTS]> {
+        let mut scratch = Scratch::<T, CAPACITY>::new();
+        let query = self.query(x.values(), &mut scratch)?;
+        let whole = query.prior_variance.float().finite()?;
+        let (means, variance) = match self.evidence.unexplained(self.factor, query.k, whole) {
+            Some(variance) => (query.means, variance),
+            None => {
+                let Solved { means, variance, .. } = self.solved(query, whole);
+                (means, variance)
+            }
+        };
+        self.scaled(means, self.deviations(x.values(), variance)?)
     }
 
     /// For the host: an input's point, as this chip would store it.
@@ -161,22 +189,45 @@ where
         &self,
         x: &[T],
         noise: Option<T::Working>,
-        scratch: &'v mut Scratch<T, PAIRS>,
+        scratch: &'v mut Scratch<T, CAPACITY>,
     ) -> Result<Solved<'v, P::Kernel, T, OUTPUTS>> {
-        let (mut means, point, k) = self.evaluate(&P::Input::collect(each(&x)), &mut scratch.0)?;
+        let query = self.query(x, scratch)?;
+        let whole =
+            noise.map_or(query.prior_variance, |noise| query.prior_variance + noise).float().finite()?;
+        Ok(self.solved(query, whole))
+    }
+
+    #[inline(always)]
+    fn query<'v>(
+        &self,
+        x: &[T],
+        scratch: &'v mut Scratch<T, CAPACITY>,
+    ) -> Result<Query<'v, P::Kernel, T, OUTPUTS>> {
+        let (means, point, k) =
+            self.evaluate(&P::Input::collect(each(&x)), PerPoint::pairs(&mut scratch.0))?;
         if self.factor.is_empty() && self.len > 0 {
             return Err(Error::NoFactor);
         }
         let prior_variance: T::Working =
             self.prior.kernel().diagonal(&<P::Kernel as Kernel>::Shape::map::<T, _>(&point, &mut Lift::lift));
-        let whole = noise.map_or(prior_variance, |noise| prior_variance + noise).float().finite()?;
-        let (v, unexplained) = factor::solve(self.factor, k.as_flattened_mut(), whole);
+        Ok(Query { point, prior_variance, k: k.as_flattened_mut(), means })
+    }
+
+    /// `whole` is the query's variance, with any noise.
+    #[inline(always)]
+    fn solved<'v>(
+        &self,
+        query: Query<'v, P::Kernel, T, OUTPUTS>,
+        whole: T,
+    ) -> Solved<'v, P::Kernel, T, OUTPUTS> {
+        let Query { point, prior_variance, k, mut means } = query;
+        let (v, unexplained) = factor::solve(self.factor, k, whole);
         let mut variance = unexplained;
         if let Some((sums, open)) = self.evidence.project(&v) {
             self.add_scaled(&mut means, sums);
             variance = open.map_or(variance, |open| variance + open);
         }
-        Ok(Solved { point, prior_variance, v, unexplained, variance, means })
+        Solved { point, prior_variance, v, unexplained, variance, means }
     }
 
     #[inline(always)]
@@ -208,16 +259,16 @@ where
     }
 }
 
-impl<T: Float, P: Prior<Float = T>, E: Evidence<T, 1>, const PAIRS: usize> Posterior<'_, P, E, PAIRS> {
+impl<T: Float, P: Prior<Float = T>, E: Evidence<T, 1>, const CAPACITY: usize> Posterior<'_, P, E, CAPACITY> {
     /// The mean at `x`.
     #[inline]
-    pub fn mean(&self, x: &P::Input) -> Result<T> {
+    pub fn mean(&self, x: &impl AsInput<P::Input>) -> Result<T> {
         self.mean_each(x).map(|[mean]| mean)
     }
 
     /// The mean and both standard deviations at `x`, in O(n²).
     #[inline]
-    pub fn predict(&self, x: &P::Input) -> Result<Prediction<T>> {
+    pub fn predict(&self, x: &impl AsInput<P::Input>) -> Result<Prediction<T>> {
         self.predict_each(x).map(|[answer]| answer)
     }
 }

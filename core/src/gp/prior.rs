@@ -2,7 +2,7 @@
 
 use crate::field::Field;
 use crate::kernel::{Kernel, Scalar};
-use crate::mean::Mean;
+use crate::mean::{self, Mean};
 use crate::number::Float;
 use crate::vector::Input;
 
@@ -35,11 +35,19 @@ pub trait Prior<const OUTPUTS: usize = 1> {
     fn noise(&self) -> &Self::Noise;
     /// Each output's mean function and scale.
     fn outputs(&self) -> &[Output<Self::Float, Self::Mean>; OUTPUTS];
+
+    /// Whether the kernel, the noise and every mean are the same everywhere along this input, so that moving its origin
+    /// changes no answer.
+    fn is_stationary_along(&self, input: usize) -> bool {
+        self.kernel().is_stationary_along(input)
+            && self.noise().is_constant_along(input)
+            && self.outputs().iter().all(|output| output.mean.is_constant_along(input))
+    }
 }
 
 /// A [`Prior`] put together by hand.
 #[derive(Clone, Copy, Debug)]
-pub struct Parts<K: Kernel, F, M, const OUTPUTS: usize = 1> {
+pub struct Parts<K: Kernel, F = Scalar<K>, M = mean::Zero, const OUTPUTS: usize = 1> {
     /// The kernel.
     pub kernel: K,
     /// The standard deviation of a reading about the function: a number of 0 or more, or any field.
@@ -60,17 +68,14 @@ where
     type Noise = F;
     type Mean = M;
 
-    #[inline(always)]
     fn kernel(&self) -> &K {
         &self.kernel
     }
 
-    #[inline(always)]
     fn noise(&self) -> &F {
         &self.noise
     }
 
-    #[inline(always)]
     fn outputs(&self) -> &[Output<Scalar<K>, M>; OUTPUTS] {
         &self.outputs
     }
@@ -84,12 +89,10 @@ macro_rules! same_kernel_and_noise {
         type Kernel = $prior::Kernel;
         type Noise = $prior::Noise;
 
-        #[inline(always)]
         fn kernel(&$this) -> &Self::Kernel {
             $prior::kernel($inner)
         }
 
-        #[inline(always)]
         fn noise(&$this) -> &Self::Noise {
             $prior::noise($inner)
         }
@@ -101,7 +104,6 @@ impl<P: Prior<OUTPUTS>, const OUTPUTS: usize> Prior<OUTPUTS> for &P {
     same_kernel_and_noise!(P, |self| self);
     type Mean = P::Mean;
 
-    #[inline(always)]
     fn outputs(&self) -> &[Output<P::Float, P::Mean>; OUTPUTS] {
         P::outputs(self)
     }

@@ -1,5 +1,8 @@
 //! Learned state as bytes, to outlast a loss of power. `docs/formats.md` gives the layout.
 
+use bytemuck::Pod;
+
+use super::Reading;
 use super::blob::{CHECKED_FROM, Checksum, Fault, admit};
 use crate::number::Float;
 use crate::{Error, Result};
@@ -54,12 +57,30 @@ impl<'a> Saved<'a> {
         }
     }
 
+    pub(super) fn of_readings<T: Float, const D: usize, const OUTPUTS: usize>(
+        readings: &'a [Reading<T, [T; D], OUTPUTS>],
+        fingerprint: u32,
+        stamp: u64,
+    ) -> Self {
+        let form = Form::new::<T>(Kind::Readings, fingerprint, D, OUTPUTS);
+        Self::new::<T>(form, stamp, bytemuck::must_cast_slice(readings))
+    }
+
+    /// Adds all the bytes to a list, such as a `heapless::Vec<u8, 512>`. Fails with [`Error::Full`], and adds none, if
+    /// they do not fit.
+    pub fn append_to(&self, bytes: &mut heapless::VecView<u8>) -> Result {
+        let start = bytes.len();
+        bytes.resize(start + self.size(), 0).or(Err(Error::Full))?;
+        self.read(0, bytes.get_mut(start..).unwrap_or_default());
+        Ok(())
+    }
+
     /// The number of bytes.
     pub fn size(&self) -> usize {
         HEADER_BYTES + self.body.len()
     }
 
-    /// Copies the bytes from `offset` on into `chunk`, and gives how many there were room for or left.
+    /// Copies the bytes from `offset` on into `chunk`, and gives how many it copied. That is 0 at the end.
     /// The chunk that holds the checksum, in bytes 4 to 7, takes a pass over all the others.
     pub fn read(&self, offset: usize, chunk: &mut [u8]) -> usize {
         let mut header = self.header;
@@ -82,6 +103,11 @@ pub(super) struct Checked {
     pub words: usize,
 }
 
+/// Whether state that was saved in `f32` is being read into a `W` that is made of `f64`.
+fn is_widened<W>(header: &Header) -> bool {
+    align_of::<W>() == 8 && header[5].to_le_bytes()[1] == 4
+}
+
 /// Reads saved state through, in small chunks, and keeps none of it.
 pub(super) fn check<T>(form: Form, read: Read<'_>) -> Result<Checked> {
     /// More than any chip has. It bounds the time that a damaged size can take.
@@ -101,8 +127,10 @@ pub(super) fn check<T>(form: Form, read: Read<'_>) -> Result<Checked> {
         read(offset, chunk).then_some(()).ok_or(TRUNCATED)?;
         (sum, offset) = (sum.over(chunk), offset + chunk.len());
     }
+    let is_widened = is_widened::<T>(&header);
+    let shape = if is_widened { shape + (4 << 8) } else { shape };
     admit(sum.finish() == crc, version == VERSION, [fingerprint, shape] == form.0)?;
-    Ok(Checked { header, words: (size - HEADER_BYTES) / size_of::<T>() })
+    Ok(Checked { header, words: (size - HEADER_BYTES) / if is_widened { 4 } else { size_of::<T>() } })
 }
 
 /// The body of saved state, a word at a time.
@@ -110,34 +138,49 @@ pub(super) struct Words<'a> {
     read: Read<'a>,
     offset: usize,
     sum: Checksum,
-    expected: u32,
+    header: Header,
 }
 
 impl Words<'_> {
-    pub fn next<T: Float>(&mut self) -> Result<T> {
-        let mut word = T::ZERO;
-        let bytes = bytemuck::bytes_of_mut(&mut word);
-        (self.read)(self.offset, bytes).then_some(()).ok_or(TRUNCATED)?;
-        (self.sum, self.offset) = (self.sum.over(bytes), self.offset + bytes.len());
-        Ok(word)
+    /// The next number, or the next run of them.
+    pub fn next<W: Pod>(&mut self) -> Result<W> {
+        let mut words = W::zeroed();
+        self.fill(core::slice::from_mut(&mut words)).map(|()| words)
     }
 
-    /// Fails unless they were all the words, as they were when they were checked.
-    pub fn finish(self) -> Result {
-        admit(self.sum.finish() == self.expected, true, true)
+    pub fn fill<W: Pod>(&mut self, into: &mut [W]) -> Result {
+        let bytes = bytemuck::must_cast_slice_mut(into);
+        if !is_widened::<W>(&self.header) {
+            return self.take(bytes);
+        }
+        bytes.as_chunks_mut().0.iter_mut().try_for_each(|double| {
+            let mut single = [0; 4];
+            self.take(&mut single).map(|()| *double = f64::from(f32::from_le_bytes(single)).to_le_bytes())
+        })
+    }
+
+    fn take(&mut self, bytes: &mut [u8]) -> Result {
+        (self.read)(self.offset, bytes).then_some(()).ok_or(TRUNCATED)?;
+        (self.sum, self.offset) = (self.sum.over(bytes), self.offset + bytes.len());
+        Ok(())
+    }
+
+    /// Gives the stamp, unless the words that were read differ from those that were checked.
+    pub fn finish(self) -> Result<u64> {
+        let [_, expected, .., low, high] = self.header;
+        admit(self.sum.finish() == expected, true, true).map(|()| u64::from(high) << 32 | u64::from(low))
     }
 }
 
 impl Checked {
     pub fn words(self, read: Read<'_>) -> Words<'_> {
-        Words { read, offset: HEADER_BYTES, sum: started(&self.header), expected: self.header[1] }
+        Words { read, offset: HEADER_BYTES, sum: started(&self.header), header: self.header }
     }
 
     /// Reads it again, into place, and gives its stamp. This fails only if the bytes have changed since.
-    pub fn load<T: Float>(self, into: &mut [T], read: Read<'_>) -> Result<u64> {
-        let bytes = bytemuck::must_cast_slice_mut(into);
-        let is_whole = (bytes.is_empty() || read(HEADER_BYTES, bytes))
-            && started(&self.header).over(bytes).finish() == self.header[1];
-        admit(is_whole, true, true).map(|()| u64::from(self.header[7]) << 32 | u64::from(self.header[6]))
+    pub fn load<W: Pod>(self, into: &mut [W], read: Read<'_>) -> Result<u64> {
+        let mut words = self.words(read);
+        words.fill(into)?;
+        words.finish()
     }
 }

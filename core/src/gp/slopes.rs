@@ -5,10 +5,10 @@ use super::posterior::{Scratch, Solved};
 use super::{Evidence, Posterior, Prediction, Prior, factor};
 use crate::Result;
 use crate::field::Field;
-use crate::kernel::{Kernel, Point};
+use crate::kernel::{Kernel, Point, ShapeOf, lifted};
 use crate::mean::Mean;
 use crate::number::{Dual, Fast, Float, Lift, Number, Working, recip_or_zero};
-use crate::vector::{Shape, item, put};
+use crate::vector::{AsInput, Shape, item, put};
 
 /// A prediction with its gradients, in the output's units for each unit of an input. At a kink, such as a reading
 /// under a Matérn-1/2, a slope is the average of its two sides.
@@ -27,7 +27,6 @@ pub struct Slopes<T, const D: usize> {
 }
 
 impl<T: Float, const D: usize> Slopes<T, D> {
-    #[inline(always)]
     pub(crate) fn flat(prediction: Prediction<T>) -> Self {
         Self { prediction, mean: [T::ZERO; D], std: [T::ZERO; D], latent_std: [T::ZERO; D] }
     }
@@ -43,19 +42,31 @@ impl<T: Float, const D: usize> Slopes<T, D> {
     }
 }
 
-type Layout<K> = <K as Kernel>::Shape;
+/// Room for the weights that [`Gp::with_weights`](super::Exact::with_weights) works out.
+#[derive(Debug)]
+pub struct WeightRoom<T, const CAPACITY: usize, const OUTPUTS: usize = 1>(Scratch<[T; OUTPUTS], CAPACITY>);
+
+impl<T: Float, const CAPACITY: usize, const OUTPUTS: usize> WeightRoom<T, CAPACITY, OUTPUTS> {
+    /// Empty room.
+    #[allow(clippy::new_without_default, reason = "`Default` is not const")]
+    pub const fn new() -> Self {
+        Self(Scratch::new())
+    }
+}
+
 type PointAndNoise<K, N> = (Point<K, N>, N);
 type Sloped<T> = Dual<<T as Float>::Working>;
 
-impl<T, P, E, const D: usize, const PAIRS: usize, const OUTPUTS: usize> Posterior<'_, P, E, PAIRS, OUTPUTS>
+impl<T, P, E, const D: usize, const CAPACITY: usize, const OUTPUTS: usize>
+    Posterior<'_, P, E, CAPACITY, OUTPUTS>
 where
     T: Float,
     P: Prior<OUTPUTS, Float = T, Input = [T; D]>,
     E: Evidence<T, OUTPUTS>,
 {
     /// Each output's prediction at `x` with its gradients, in O(n² + n D²).
-    pub fn slopes_each(&self, x: &[T; D]) -> Result<[Slopes<T, D>; OUTPUTS]> {
-        let mut scratch = Scratch::<T, PAIRS>::new();
+    pub fn slopes_each(&self, x: &impl AsInput<[T; D]>) -> Result<[Slopes<T, D>; OUTPUTS]> {
+        let (x, mut scratch) = (x.values(), Scratch::<T, CAPACITY>::new());
         let Solved { point, v, variance, means, .. } = self.solve(x, None, &mut scratch)?;
         let deviations = self.deviations(x, variance)?;
         let mut answers = self.scaled(means, deviations)?.map(Slopes::flat);
@@ -64,15 +75,15 @@ where
         let shares = v.into_floats();
         self.evidence.keep_explained(shares);
         factor::solve_transposed(self.factor, shares);
-        let mut solved = [[[T::ZERO; 2]; OUTPUTS]; PAIRS];
-        let weights = self.evidence.weights().unwrap_or_else(|| self.solve_weights(&mut solved));
+        let mut room = WeightRoom::new();
+        let weights = self.evidence.weights().unwrap_or_else(|| self.solve_weights(&mut room));
 
         let (zero, one) = (T::Working::of(0.0), T::Working::of(1.0));
         for input in 0..D {
             let along = |direction: T::Working| -> [Sloped<T>; D] {
                 let slope = |index| if index == input { direction } else { zero };
                 core::array::from_fn(|index| Dual {
-                    value: Lift::lift(crate::vector::input(x, index)),
+                    value: Lift::lift(crate::vector::input(&x, index)),
                     slope: slope(index),
                 })
             };
@@ -104,12 +115,12 @@ where
         let (formats, (mut sums, mut explained)) =
             (self.evidence.formats(), ([T::Fast::NO_TOTAL; OUTPUTS], T::Fast::NO_TOTAL));
         let query =
-            Layout::<P::Kernel>::map(query, &mut |Dual { value, slope }: Sloped<T>| Dual::<T::Fast> {
+            ShapeOf::<P::Kernel>::map(query, &mut |Dual { value, slope }: Sloped<T>| Dual::<T::Fast> {
                 value: value.into(),
                 slope: slope.into(),
             });
         for (row, &share) in shares.iter().enumerate().take(self.len) {
-            let stored = Layout::<P::Kernel>::map(
+            let stored = ShapeOf::<P::Kernel>::map(
                 &load::<P::Kernel, T>(point, self.points, &formats, row),
                 &mut Dual::<T::Fast>::constant,
             );
@@ -128,11 +139,11 @@ where
         point: &Point<P::Kernel>,
         sides: [[Sloped<T>; D]; 2],
     ) -> Result<PointAndNoise<P::Kernel, Sloped<T>>> {
-        let mut query = Layout::<P::Kernel>::map::<T, Sloped<T>>(point, &mut Lift::lift);
+        let mut query = lifted::<P::Kernel, Sloped<T>>(point);
         let mut noise = Sloped::<T>::of(0.0);
         for (x, share) in sides.iter().zip([T::Working::of(0.5), Number::of(-0.5)]) {
             let one_sided = self.prior.kernel().point::<Sloped<T>>(x)?;
-            query = Layout::<P::Kernel>::zip(&query, &one_sided, &mut |sum: Sloped<T>, side: Sloped<T>| {
+            query = ShapeOf::<P::Kernel>::zip(&query, &one_sided, &mut |sum: Sloped<T>, side: Sloped<T>| {
                 Dual { slope: sum.slope + share * side.slope, ..sum }
             });
             let side: Sloped<T> = self.prior.noise().at(x)?;
@@ -143,38 +154,46 @@ where
     }
 }
 
-impl<T, P, E, const PAIRS: usize, const OUTPUTS: usize> Posterior<'_, P, E, PAIRS, OUTPUTS>
+impl<T, P, E, const CAPACITY: usize, const OUTPUTS: usize> Posterior<'_, P, E, CAPACITY, OUTPUTS>
 where
     T: Float,
     P: Prior<OUTPUTS, Float = T>,
     E: Evidence<T, OUTPUTS>,
 {
-    /// Writes the weights of k, for evidence that holds those of L⁻¹k.
+    /// Works out each point's weight in the mean, for a posterior that does not store them.
     pub(super) fn solve_weights<'w>(
         &self,
-        into: &'w mut [[[T; 2]; OUTPUTS]; PAIRS],
+        WeightRoom(room): &'w mut WeightRoom<T, CAPACITY, OUTPUTS>,
     ) -> &'w [[[T; 2]; OUTPUTS]] {
-        for output in 0..OUTPUTS {
-            let mut weights = [[T::ZERO; 2]; PAIRS];
-            let used = weights.as_flattened_mut().get_mut(..4 * factor::blocks(self.len)).unwrap_or_default();
-            self.evidence.whitened(output, used);
-            factor::solve_transposed(self.factor, used);
-            into.iter_mut().zip(&weights).for_each(|(pairs, pair)| {
-                pairs.iter_mut().skip(output).take(1).for_each(|slot| *slot = *pair)
-            });
+        let solve = |output: usize, weights: &mut [T]| {
+            let weights = weights.get_mut(..4 * factor::blocks(self.len)).unwrap_or_default();
+            self.evidence.whitened(output, weights);
+            factor::solve_transposed(self.factor, weights);
+        };
+        let room = room.filled(CAPACITY, [T::ZERO; OUTPUTS]).as_flattened_mut();
+        // The weights of several outputs are interleaved, so each output is solved elsewhere and then copied in.
+        if OUTPUTS == 1 {
+            solve(0, room);
+        }
+        let into: &mut [[[T; 2]; OUTPUTS]] = room.as_chunks_mut().0.as_chunks_mut().0;
+        for output in (0..OUTPUTS).filter(|_| OUTPUTS > 1) {
+            let mut scratch = Scratch::<T, CAPACITY>::new();
+            let weights = scratch.filled(self.len, T::ZERO);
+            solve(output, weights);
+            into.iter_mut().zip(weights.as_chunks().0).for_each(|(pairs, pair)| put(pairs, output, *pair));
         }
         into
     }
 }
 
-impl<T, P, E, const D: usize, const PAIRS: usize> Posterior<'_, P, E, PAIRS>
+impl<T, P, E, const D: usize, const CAPACITY: usize> Posterior<'_, P, E, CAPACITY>
 where
     T: Float,
     P: Prior<Float = T, Input = [T; D]>,
     E: Evidence<T, 1>,
 {
     /// The prediction at `x` with its gradients, in O(n² + n D²).
-    pub fn slopes(&self, x: &[T; D]) -> Result<Slopes<T, D>> {
+    pub fn slopes(&self, x: &impl AsInput<[T; D]>) -> Result<Slopes<T, D>> {
         self.slopes_each(x).map(|[answer]| answer)
     }
 }

@@ -1,49 +1,75 @@
 //! The memory of a [`Gp`](super::Gp).
 
-use super::factor;
-use super::saved::{Form, Kind, Saved};
-use super::{Posterior, Prior, Whitened};
-use crate::number::Float;
+use core::fmt;
 
-/// One observation.
+use bytemuck::Pod;
+use heapless::{Vec, VecView};
+
+use super::factor;
+use super::saved::Saved;
+use super::{Posterior, Prior, Whitened};
+use crate::kernel::{Kernel, Words};
+use crate::machine;
+use crate::number::Float;
+use crate::vector::Input;
+
+/// One observation. `X` is its input, such as `[f32; 2]`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct Reading<'a, T> {
+#[repr(C)]
+pub struct Reading<T, X, const OUTPUTS: usize = 1> {
     /// Where it was taken.
-    pub x: &'a [T],
+    pub x: X,
     /// What was read, for each output.
-    pub y: &'a [T],
+    pub y: [T; OUTPUTS],
     /// Its standard deviation, in the kernel's units.
     pub noise: T,
 }
 
-/// Room for a GP's readings and its factor. Name it with [`storage!`](crate::storage), which works out the
-/// sizes.
+/// Room for `CAPACITY` readings, and for all that a GP works out from them. Name it with
+/// [`storage!`](crate::storage), which fills in the other parameters.
 ///
-/// It is built in a `const` and is all zeros, so a `static` of it lands in `.bss` and takes no flash. It holds
-/// only numbers, so C can own it, and no contents make a call unsafe.
+/// Its `new` is `const`, and a `static` of it lands in `.bss`, where it takes no flash.
 #[repr(C)]
 pub struct Storage<
     T: Float,
-    const PAIRS: usize,
-    const WORDS: usize,
-    const N: usize,
+    const CAPACITY: usize,
     const D: usize,
-    const WIDTH: usize,
-    const OUTPUTS: usize = 1,
+    const OUTPUTS: usize,
+    Slot,
+    const PAIRS: usize,
+    const FACTOR: usize,
 > {
     tally: Tally<T>,
-    words: [T; WORDS],
+    readings: Vec<Reading<T, [T; D], OUTPUTS>, CAPACITY, u32>,
+    points: [[Slot; 2]; PAIRS],
+    whitened: [[T; OUTPUTS]; CAPACITY],
+    factor: [T::Entry; FACTOR],
+}
+
+/// A [`Storage`] borrowed with no sizes in its type, as heapless's `VecView` is to its `Vec`.
+pub struct StorageView<'s, T: Float, X, const OUTPUTS: usize> {
+    /// The totals.
+    pub tally: &'s mut Tally<T>,
+    /// The readings, oldest first.
+    pub readings: &'s mut VecView<Reading<T, X, OUTPUTS>, u32>,
+    /// What the kernel keeps about each reading, for two readings at a time.
+    pub points: &'s mut [[T; 2]],
+    /// L⁻¹(y − mean), for the factor L. Its length is the capacity.
+    pub whitened: &'s mut [[T; OUTPUTS]],
+    /// The [factor].
+    pub factor: &'s mut [T::Entry],
 }
 
 /// What a GP knows of its readings as a whole.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Tally<T> {
+    /// The rows of the factor. That is the number of readings, except while they are being fitted again.
     pub(super) len: u32,
-    /// The largest ratio of a reading's whole variance to that of the error bar there.
+    /// How small the error bars get: the largest ratio of the prior's variance at a reading to an answer's variance there.
     pub(super) sharpness: T,
-    /// See [`rounding::spares_mean`](super::rounding::spares_mean).
+    /// How large the weights get. Large ones cancel in the mean, and leave their rounding errors behind.
     pub(super) strain: T,
 }
 
@@ -52,105 +78,101 @@ impl<T: Float> Tally<T> {
     pub const EMPTY: Self = Self { len: 0, sharpness: T::ZERO, strain: T::ZERO };
 }
 
-/// How the words of storage are shared out.
+/// The place for one reading in a [`Storage`], if it can hold what the kernel `K` keeps about that reading.
+#[diagnostic::on_unimplemented(
+    message = "this storage was made for another kernel than `{K}`",
+    label = "made for another kernel",
+    note = "name the kernel's type, as in `storage![kernel = MyKernel, capacity = 32]`"
+)]
+pub trait Holds<K>: Pod {}
+
+/// A place of exactly the size that one kind of kernel needs.
 #[derive(Clone, Copy, Debug)]
-pub struct Sizes {
-    /// The most readings.
-    pub capacity: usize,
-    /// The inputs of a reading.
-    pub inputs: usize,
-    /// Its outputs.
-    pub outputs: usize,
-    /// The numbers that the kernel may keep for each.
-    pub width: usize,
-}
+#[repr(transparent)]
+pub struct Exactly<W>(W);
 
-impl Sizes {
-    /// A reading is its inputs, its outputs and its noise.
-    pub(super) const fn reading(self) -> usize {
-        self.inputs + self.outputs + 1
-    }
+/// Equality of types as a trait, so that a mismatch is reported with the message of [`Holds`].
+pub trait Is<T> {}
+impl<T> Is<T> for T {}
 
-    /// The words for the readings, for the points and for L⁻¹y. The factor has the rest.
-    const fn parts(self) -> [usize; 3] {
-        let Self { capacity, outputs, width, .. } = self;
-        [capacity * self.reading(), capacity.next_multiple_of(2) * width, capacity * outputs]
-    }
+#[diagnostic::do_not_recommend]
+impl<K: Kernel<Input: Input<Item: Float>>, W: Pod> Holds<K> for Exactly<W> where Words<K>: Is<W> {}
+#[diagnostic::do_not_recommend]
+impl<K, T: Float, const WIDTH: usize> Holds<K> for [T; WIDTH] {}
 
-    pub(super) fn form<T>(self, fingerprint: u32) -> Form {
-        Form::new::<T>(Kind::Readings, fingerprint, self.inputs, self.outputs)
-    }
-
-    /// The first `len` readings, which `words` starts with, as bytes.
-    pub(super) fn saved<T: Float>(self, words: &[T], len: usize, fingerprint: u32, stamp: u64) -> Saved<'_> {
-        let readings = words.get(..len.min(self.capacity) * self.reading()).unwrap_or_default();
-        Saved::new(self.form::<T>(fingerprint), stamp, readings)
-    }
-
-    /// The number of words.
-    pub const fn words(self) -> usize {
-        let [readings, points, whitened] = self.parts();
-        readings + points + whitened + factor::len(factor::blocks(self.capacity))
-    }
-}
-
-/// Storage, part by part.
-pub struct Memory<'s, T: Float, const OUTPUTS: usize> {
-    pub(super) sizes: Sizes,
-    pub(super) tally: &'s mut Tally<T>,
-    pub(super) readings: &'s mut [T],
-    pub(super) points: &'s mut [[T; 2]],
-    pub(super) whitened: &'s mut [[T; OUTPUTS]],
-    pub(super) factor: &'s mut [T::Entry],
-}
-
-impl<'s, T: Float, const OUTPUTS: usize> Memory<'s, T, OUTPUTS> {
-    /// Shares out [`Sizes::words`] words.
-    #[inline(always)]
-    pub fn new(sizes: Sizes, tally: &'s mut Tally<T>, mut words: &'s mut [T]) -> Self {
-        let [readings, points, whitened] =
-            sizes.parts().map(|count| words.split_off_mut(..count).unwrap_or_default());
-        let (points, whitened) = (points.as_chunks_mut().0, whitened.as_chunks_mut().0);
-        Self { sizes, tally, readings, points, whitened, factor: bytemuck::must_cast_slice_mut(words) }
+/// Stops the build if a kernel needs more numbers for each reading than the storage has, and says how many.
+pub(super) const fn check_width(needed: usize, width: usize) {
+    let mut message = *b"`storage!` must name the kernel, or else have `width =    `";
+    let [.., hundreds, tens, units, _] = &mut message;
+    *hundreds = if needed < 100 { b' ' } else { b'0' + (needed / 100 % 10) as u8 };
+    *tens = if needed < 10 { b' ' } else { b'0' + (needed / 10 % 10) as u8 };
+    *units = b'0' + (needed % 10) as u8;
+    if let Ok(message) = str::from_utf8(&message) {
+        assert!(needed <= width, "{}", message);
     }
 }
 
 /// The posterior of a GP's first `len` readings.
 #[inline(always)]
-pub(super) fn posterior<'a, P: Prior<OUTPUTS>, const PAIRS: usize, const OUTPUTS: usize>(
+pub(super) fn posterior<'a, P: Prior<OUTPUTS>, const CAPACITY: usize, const OUTPUTS: usize>(
     prior: P,
     len: usize,
     points: &'a [[P::Float; 2]],
     whitened: &'a [[P::Float; OUTPUTS]],
     factor: &'a [<P::Float as Float>::Entry],
-) -> Posterior<'a, P, Whitened<'a, P::Float, OUTPUTS>, PAIRS, OUTPUTS> {
+) -> Posterior<'a, P, Whitened<'a, P::Float, OUTPUTS>, CAPACITY, OUTPUTS> {
     let whitened = whitened.get(..len).unwrap_or(whitened);
     Posterior::from_parts(prior, whitened.len(), points, factor, Whitened(whitened))
 }
 
 impl<
     T: Float,
-    const PAIRS: usize,
-    const WORDS: usize,
-    const N: usize,
+    const CAPACITY: usize,
     const D: usize,
-    const WIDTH: usize,
     const OUTPUTS: usize,
-> Storage<T, PAIRS, WORDS, N, D, WIDTH, OUTPUTS>
+    Slot: Pod,
+    const PAIRS: usize,
+    const FACTOR: usize,
+> Storage<T, CAPACITY, D, OUTPUTS, Slot, PAIRS, FACTOR>
 {
-    const SIZES: Sizes = Sizes { capacity: N, inputs: D, outputs: OUTPUTS, width: WIDTH };
-
     /// Empty storage.
     #[allow(clippy::new_without_default, reason = "`Default` is not const, and would build it on the stack")]
     pub const fn new() -> Self {
-        const { assert!(PAIRS == factor::pairs(N) && WORDS == Self::SIZES.words(), "use `storage!`") };
-        Self { tally: Tally::EMPTY, words: [T::ZERO; WORDS] }
+        const {
+            let is_sized = PAIRS == CAPACITY.div_ceil(2) && FACTOR == factor::len(factor::blocks(CAPACITY));
+            assert!(is_sized, "name this type with `storage!`")
+        };
+        Self {
+            tally: Tally::EMPTY,
+            readings: Vec::new(),
+            points: bytemuck::zeroed(),
+            whitened: bytemuck::zeroed(),
+            factor: bytemuck::zeroed(),
+        }
+    }
+
+    /// Whether its counts make sense. In Rust they always do. Check this first if C owns the memory, which may never
+    /// have been set up, and call nothing but [`clear`](Self::clear) if it is false.
+    pub fn is_intact(&self) -> bool {
+        let len = machine::stated_len(&self.readings);
+        len == self.tally.len && len as usize <= CAPACITY
+    }
+
+    /// Forgets every reading, whatever the memory held.
+    pub fn clear(&mut self) {
+        self.tally = Tally::EMPTY;
+        machine::forget_items(&mut self.readings);
     }
 
     /// Becomes a copy of `other`, with nothing on the stack.
     pub fn copy_from(&mut self, other: &Self) {
-        self.tally = other.tally;
-        self.words.copy_from_slice(&other.words);
+        self.clear();
+        if self.readings.extend_from_slice(&other.readings).is_ok() {
+            self.tally = other.tally;
+            self.points.copy_from_slice(&other.points);
+            self.whitened.copy_from_slice(&other.whitened);
+            self.factor.copy_from_slice(&other.factor);
+        }
     }
 
     /// What a GP with this prior has learned here, for a reader that may not change it.
@@ -158,53 +180,95 @@ impl<
     pub fn posterior<P: Prior<OUTPUTS, Float = T, Input = [T; D]>>(
         &self,
         prior: P,
-    ) -> Posterior<'_, P, Whitened<'_, T, OUTPUTS>, PAIRS, OUTPUTS> {
-        let mut words = &self.words[..];
-        let [_, points, whitened] =
-            Self::SIZES.parts().map(|count| words.split_off(..count).unwrap_or_default());
-        let factor = bytemuck::must_cast_slice(words);
-        posterior(prior, self.tally.len as usize, points.as_chunks().0, whitened.as_chunks().0, factor)
+    ) -> Posterior<'_, P, Whitened<'_, T, OUTPUTS>, CAPACITY, OUTPUTS> {
+        let points = bytemuck::try_cast_slice(&self.points).unwrap_or_default();
+        posterior(prior, self.tally.len as usize, points, &self.whitened, &self.factor)
     }
 
-    /// Like [`Gp::save`](super::Gp::save), for a reader that may not change it.
+    /// Like [`Gp::save`](super::Exact::save), for a reader that may not change it.
     pub fn save(&self, fingerprint: u32, stamp: u64) -> Saved<'_> {
-        Self::SIZES.saved(&self.words, self.tally.len as usize, fingerprint, stamp)
+        Saved::of_readings(&self.readings, fingerprint, stamp)
     }
 
     #[inline(always)]
-    pub(super) fn memory(&mut self) -> Memory<'_, T, OUTPUTS> {
-        Memory::new(Self::SIZES, &mut self.tally, &mut self.words)
+    pub(super) fn as_mut_view(&mut self) -> StorageView<'_, T, [T; D], OUTPUTS> {
+        let Self { tally, readings, points, whitened, factor } = self;
+        let points = bytemuck::try_cast_slice_mut(points).unwrap_or_default();
+        StorageView { tally, readings, points, whitened, factor }
     }
 }
 
-/// The type of [`Storage`] for `capacity` readings of so many `inputs`.
+impl<T: Float, const CAPACITY: usize, const D: usize, const O: usize, S, const P: usize, const F: usize>
+    fmt::Debug for Storage<T, CAPACITY, D, O, S, P, F>
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Storage").field("len", &self.tally.len).field("capacity", &CAPACITY).finish()
+    }
+}
+
+/// The size of a [`Storage`] whose kernel keeps `width` numbers about each reading.
+pub const fn storage_bytes<T: Float>(capacity: usize, inputs: usize, outputs: usize, width: usize) -> usize {
+    let readings = capacity * (inputs + outputs + 1);
+    let worked_out =
+        capacity.next_multiple_of(2) * width + capacity * outputs + factor::len(factor::blocks(capacity));
+    // The list's own length takes one more number's room.
+    size_of::<Tally<T>>() + (1 + readings + worked_out) * size_of::<T>()
+}
+
+/// The type of a [`Storage`] for `capacity` readings.
 ///
-/// `width` is how many numbers the kernel keeps for each reading. Left out, it is `inputs + 2`, which holds
-/// most single kernels. A sum or product needs the total of its parts, and too little is a build error.
+/// | form | use it |
+/// |---|---|
+/// | `storage![f32, capacity = 32]` | in a `let`, where Rust works the rest out from the GP |
+/// | `storage![kernel = MyKernel, capacity = 32]` | in a `static` or a struct |
+/// | `storage![f32, capacity = 32, inputs = 1]` | for storage that different kernels take turns in |
+///
+/// The last two take `outputs = 3` for several outputs. The last has room for `inputs + 2` numbers about each reading.
+/// If a kernel needs more, the build fails and gives the `width = …` to add before `outputs`.
 ///
 /// ```
-/// type Small = kriglet::storage![f32, capacity = 64, inputs = 1];
-/// type Wide = kriglet::storage![f64, capacity = 20, inputs = 3, width = 7, outputs = 2];
-/// let (small, wide) = (Small::new(), Wide::new());
-/// assert!(size_of::<Small>() <= 10 * 1024);
+/// use kriglet::{Gp, kernel::Matern52};
+///
+/// type Memory = kriglet::storage![kernel = Matern52<[f32; 1]>, capacity = 64];
+/// assert!(size_of::<Memory>() <= 10 * 1024);
+///
+/// let mut storage = <kriglet::storage![f32, capacity = 64]>::new();
+/// let gp = Gp::new(Matern52::new([2.0])?, 0.05, &mut storage)?;
+/// assert_eq!(gp.capacity(), 64);
+/// # Ok::<(), kriglet::Error>(())
 /// ```
 #[macro_export]
 macro_rules! storage {
-    ($float:ty, capacity = $capacity:expr, inputs = $inputs:expr) => {
-        $crate::storage![$float, capacity = $capacity, inputs = $inputs, width = $inputs + 2]
+    (kernel = $kernel:ty, capacity = $capacity:expr $(, outputs = $outputs:expr)? $(,)?) => {
+        $crate::storage![@
+            $crate::kernel::Scalar<$kernel>,
+            $capacity,
+            { <<$kernel as $crate::Kernel>::Input as $crate::vector::Vector>::LEN.unwrap() },
+            { [$($outputs,)? 1][0] },
+            $crate::parts::Exactly<$crate::kernel::Words<$kernel>>
+        ]
     };
-    ($float:ty, capacity = $capacity:expr, inputs = $inputs:expr, width = $width:expr) => {
-        $crate::storage![$float, capacity = $capacity, inputs = $inputs, width = $width, outputs = 1]
-    };
-    ($float:ty, capacity = $capacity:expr, inputs = $inputs:expr, width = $width:expr, outputs = $outputs:expr) => {
+    (@ $float:ty, $capacity:expr, $inputs:tt, $outputs:tt, $slot:ty) => {
         $crate::Storage<
             $float,
-            { $crate::factor::pairs($capacity) },
-            { $crate::parts::Sizes { capacity: $capacity, inputs: $inputs, outputs: $outputs, width: $width }.words() },
             { $capacity },
-            { $inputs },
-            { $width },
-            { $outputs },
+            $inputs,
+            $outputs,
+            $slot,
+            { usize::div_ceil($capacity, 2) },
+            { $crate::factor::len($crate::factor::blocks($capacity)) },
         >
+    };
+    ($float:ty, capacity = $capacity:expr $(,)?) => {
+        $crate::storage![@ $float, $capacity, _, _, $crate::parts::Exactly<_>]
+    };
+    ($float:ty, capacity = $capacity:expr, outputs = $outputs:expr $(,)?) => {
+        $crate::storage![@ $float, $capacity, _, { $outputs }, $crate::parts::Exactly<_>]
+    };
+    ($float:ty, capacity = $capacity:expr, inputs = $inputs:expr
+        $(, width = $width:expr)? $(, outputs = $outputs:expr)? $(,)?) => {
+        $crate::storage![@
+            $float, $capacity, { $inputs }, { [$($outputs,)? 1][0] }, [$float; [$($width,)? $inputs + 2][0]]
+        ]
     };
 }

@@ -2,16 +2,15 @@
 
 use super::factor::{self, Removal};
 use super::posterior::Scratch;
-use super::saved::{self, Saved};
-use super::{Gp, Prior, Reading, Verdict, Watch, points, rounding};
-use crate::field::Field;
-use crate::kernel::{Kernel, Point, stored_point};
-use crate::mean::Mean;
+use super::saved::{self, Form, Kind, Saved};
+use super::storage::Tally;
+use super::{Exact, Prior, Reading, Verdict, Watch, points, rounding};
+use crate::kernel::{Inputs, Kernel, Point, ShapeOf, lifted, stored_point};
 use crate::number::{Float, Lift, Number, Working};
-use crate::vector::{Shape, Vector, each};
+use crate::vector::{AsInput, Shape, Vector, each, input, put};
 use crate::{Error, Range, Result};
 
-/// What a full [`Gp`] does with one more reading.
+/// What a full [`Gp`](super::Gp) does with one more reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum WhenFull {
@@ -19,16 +18,15 @@ pub enum WhenFull {
     Refuse,
     /// Forgets the oldest reading: a sliding window, which follows drift.
     DropOldest,
-    /// Forgets the [least informative](Gp::least_informative) reading, which keeps the inputs covered.
+    /// Forgets the [least informative](Exact::least_informative) reading, which keeps the inputs covered.
     DropLeastInformative,
 }
 
-impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: usize>
-    Gp<'_, P, PAIRS, OUTPUTS>
+impl<T: Float, P: Prior<OUTPUTS, Float = T>, const CAPACITY: usize, const OUTPUTS: usize>
+    Exact<'_, P, CAPACITY, OUTPUTS>
 {
     /// The GP, with this way of taking a reading once it is full. It starts as [`WhenFull::Refuse`].
     #[must_use]
-    #[inline(always)]
     pub fn when_full(self, when_full: WhenFull) -> Self {
         Self { when_full, ..self }
     }
@@ -48,22 +46,34 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
     pub fn observe_watched(
         &mut self,
         watch: &mut Watch<T>,
-        x: &P::Input,
+        x: &impl AsInput<P::Input>,
         y: &[T; OUTPUTS],
     ) -> Result<Verdict> {
         watch.screen(&self.posterior().predict_each(x)?, y, |has_changed| {
-            let before = *self.memory.tally;
             if has_changed {
+                self.vet_as_first(x.values(), y)?;
                 self.clear();
             }
-            self.observe_each(x, y, None).inspect_err(|_| *self.memory.tally = before)
+            self.observe_each(x, y, None)
         })
+    }
+
+    /// Fails if a GP with no readings would refuse this one.
+    #[inline(never)]
+    fn vet_as_first(&mut self, x: &[T], y: &[T; OUTPUTS]) -> Result {
+        let before = core::mem::replace(self.storage.tally, Tally::EMPTY);
+        let outcome = self
+            .posterior()
+            .noise(x)
+            .and_then(|noise| self.admit(x, &self.prepare(x, y, noise.float(), &mut Scratch::new())?, noise));
+        *self.storage.tally = before;
+        outcome.map(drop)
     }
 
     /// The index of the reading that adds least information to those older than it, in O(n). That is the one whose
     /// variance, given them, is the smallest multiple of its noise's.
     pub fn least_informative(&self) -> Option<usize> {
-        let rows = self.readings().zip(factor::reciprocal_diagonal::<T>(self.memory.factor));
+        let rows = self.readings().zip(factor::reciprocal_diagonal::<T>(self.storage.factor));
         // With no noise at all, the variance alone decides.
         let redundancy = rows
             .map(|(reading, reciprocal)| (T::Working::of(1e-18) + Lift::lift(reading.noise)) * reciprocal);
@@ -75,15 +85,17 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
 
     /// Forgets reading number `index`, counted from the oldest, in O(n²).
     pub fn remove(&mut self, index: usize) -> Result {
-        Range::ReadingIndex.require("index", index < self.len())?;
-        let like = stored_point(self.prior.kernel(), self.reading(index).ok_or(Error::Full)?.x)?;
+        let missing = Error::InvalidParameter { name: "index", range: Range::ReadingIndex };
+        let like =
+            stored_point(self.prior.kernel(), self.storage.readings.get(index).ok_or(missing)?.x.as_ref())?;
         self.start_removal(index, &like);
         self.truncate(self.len() - 1);
         self.count_strain(&like);
         Ok(())
     }
 
-    /// A window's tally errs high, and counts readings that have left, so it is counted again before it stops an answer.
+    /// A window's running strain is too high, partly because it includes readings that have left. If it is high enough to
+    /// withhold answers, this works it out afresh first.
     #[inline(always)]
     pub(super) fn review_strain(&mut self, like: &Point<P::Kernel>) {
         if self.when_full != WhenFull::Refuse && self.check_precision().is_err() {
@@ -91,13 +103,13 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
         }
     }
 
-    /// Works the tally's strain out from the readings that are held now. `like` is any point.
+    /// Works the strain out from the readings that are held now. `like` is any point, and only gives their shape.
     #[inline(never)]
     fn count_strain(&mut self, like: &Point<P::Kernel>) {
-        let (mut strain, width) = (T::Working::of(0.0), <P::Kernel as Kernel>::Shape::width::<T>(like));
-        let rows = factor::reciprocal_diagonal::<T>(self.memory.factor).zip(&*self.memory.whitened);
+        let (mut strain, width) = (T::Working::of(0.0), ShapeOf::<P::Kernel>::width::<T>(like));
+        let rows = factor::reciprocal_diagonal::<T>(self.storage.factor).zip(&*self.storage.whitened);
         for (row, ((reciprocal, whitened), reading)) in rows.zip(self.readings()).enumerate() {
-            let words = points::words_of(self.memory.points, width, row).unwrap_or_default();
+            let words = points::words_of(self.storage.points, width, row).unwrap_or_default();
             let point =
                 points::load_with::<P::Kernel, T, T::Working>(like, words, |_, word| Lift::lift(word));
             let noise = T::Working::lift(reading.noise).square();
@@ -105,23 +117,33 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
                 rounding::strain_of_a_surprise(reciprocal, noise, self.prior.kernel().diagonal(&point));
             whitened.iter().for_each(|&z| strain = strain + unit * T::Working::lift(z).square());
         }
-        self.memory.tally.strain = strain.float();
+        self.storage.tally.strain = strain.float();
     }
 
-    /// Moves all that follows a reading up by one, which leaves the last row stale. `like` is any point.
+    /// Moves everything after reading number `gone` up by one. The last row of the factor is then out of date.
     pub(super) fn start_removal(
         &mut self,
         gone: usize,
         like: &Point<P::Kernel>,
-    ) -> Removal<T, PAIRS, OUTPUTS> {
-        let (len, width) = (self.len(), <P::Kernel as Kernel>::Shape::width::<T>(like));
-        let (size, points) = (self.memory.sizes.reading(), self.memory.points.as_flattened_mut());
+    ) -> Removal<T, CAPACITY, OUTPUTS> {
+        let (len, width) = (self.len(), ShapeOf::<P::Kernel>::width::<T>(like));
+        let points = self.storage.points.as_flattened_mut();
         for row in gone + 1..len {
             let start = |row: usize| row / 2 * 2 * width + row % 2;
-            (0..width).for_each(|place| copy(points, start(row) + 2 * place, start(row - 1) + 2 * place));
+            for place in 0..width {
+                put(points, start(row - 1) + 2 * place, input(&points, start(row) + 2 * place));
+            }
         }
-        ((gone + 1) * size..len * size).for_each(|word| copy(self.memory.readings, word, word - size));
-        Removal::new(self.memory.factor, self.memory.whitened.get_mut(..len).unwrap_or_default(), gone)
+        // heapless's `remove` could panic, and calls a `memmove` that often goes a byte at a time.
+        let mut later = self.storage.readings.iter_mut().skip(gone);
+        if let Some(first) = later.next() {
+            later.fold(first, |slot, next| {
+                slot.clone_from(next);
+                next
+            });
+        }
+        self.storage.readings.pop();
+        Removal::new(self.storage.factor, self.storage.whitened.get_mut(..len).unwrap_or_default(), gone)
     }
 
     /// Takes `by` off every reading's input, so that firmware can restart its clock before the clock runs out of
@@ -130,55 +152,55 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
     /// Fails with [`Error::DependsOnPosition`] unless the kernel, the noise and the means are the same everywhere
     /// along each input that moves. Fails with [`Error::Imprecise`] if a reading would land so far out that it lost
     /// its digits: [remove](Self::remove) it first.
-    pub fn shift_origin(&mut self, by: &P::Input) -> Result {
+    pub fn shift_origin(&mut self, by: &impl AsInput<P::Input>) -> Result {
+        let (by, prior) = (&by.values(), &self.prior);
         Range::Finite.check("by", by)?;
-        let prior = &self.prior;
-        let is_uniform = |input: usize| {
-            prior.kernel().is_stationary_along(input)
-                && prior.noise().is_constant_along(input)
-                && prior.outputs().iter().all(|output| output.mean.is_constant_along(input))
-        };
-        if let Some(input) = each(by).enumerate().position(|(input, by)| by != T::ZERO && !is_uniform(input))
-        {
+        let depends = |(input, by)| (by != T::ZERO && !prior.is_stationary_along(input)).then_some(input);
+        if let Some(input) = each::<T>(by).enumerate().find_map(depends) {
             return Err(Error::DependsOnPosition { input });
         }
+        let moved = |x: &Inputs<P::Kernel, T>| {
+            P::Input::collect::<T>(each(x).zip(each(by)).map(|(x, by): (T, T)| x - by))
+        };
         for (index, reading) in self.readings().enumerate() {
-            let moved = P::Input::collect::<T>(each(&reading.x).zip(each(by)).map(|(x, by)| x - by));
+            let moved = moved(&reading.x);
             let (x, kernel) = (moved.as_ref(), prior.kernel());
             let point = stored_point(kernel, x)?;
-            let variance = kernel.diagonal(&<P::Kernel as Kernel>::Shape::map(&point, &mut T::Working::lift));
+            let variance = kernel.diagonal(&lifted::<P::Kernel, T::Working>(&point));
             let tightest = T::Working::lift(reading.noise).square() + rounding::least_variance::<T>(variance);
             if !rounding::spares_input(kernel, (x, &point, variance), tightest) {
                 return Err(Error::Imprecise { point: index });
             }
         }
-        let (len, size) = (self.len(), self.memory.sizes.reading());
-        for reading in self.memory.readings.chunks_exact_mut(size.max(1)).take(len) {
-            reading.iter_mut().zip(each(by)).for_each(|(x, by)| *x = *x - by);
-        }
-        self.refit(len)
+        self.storage.readings.iter_mut().for_each(|reading| reading.x = moved(&reading.x));
+        self.refit()
     }
 
-    /// Builds the points and the factor from the first `len` readings, which were admitted once and so leave the tally
-    /// as it is. If the prior has no value at one, it ends with no readings.
+    /// Builds the points and the factor again from the readings. They have been checked before, so they are not checked
+    /// again. If the prior has no value at one of them, the GP is left empty.
     #[inline(never)]
-    fn refit(&mut self, len: usize) -> Result {
-        self.memory.tally.len = 0;
-        let outcome = (0..len).try_for_each(|index| {
-            let mut scratch = Scratch::<T, PAIRS>::new();
-            let row = self.prepare(self.reading(index).ok_or(Error::Full)?, &mut scratch)?;
+    fn refit(&mut self) -> Result {
+        self.storage.tally.len = 0;
+        while let Some(Reading { x, y, noise }) = self.storage.readings.get(self.storage.tally.len as usize) {
+            let mut scratch = Scratch::<T, CAPACITY>::new();
+            let row = self.prepare(x.as_ref(), y, *noise, &mut scratch).inspect_err(|_| self.clear())?;
             self.append(row);
-            Ok(())
-        });
-        outcome.inspect_err(|_| self.clear())
+        }
+        Ok(())
     }
+}
 
+impl<T, P, const D: usize, const CAPACITY: usize, const OUTPUTS: usize> Exact<'_, P, CAPACITY, OUTPUTS>
+where
+    T: Float,
+    P: Prior<OUTPUTS, Float = T, Input = [T; D]>,
+{
     /// The readings as bytes, to be written out in chunks of any size.
     ///
     /// `fingerprint` names the model and its units, and [`restore`](Self::restore) asks for the same. `stamp` is any
     /// value that must be kept with them, such as the clock's origin.
     pub fn save(&self, fingerprint: u32, stamp: u64) -> Saved<'_> {
-        self.memory.sizes.saved(self.memory.readings, self.len(), fingerprint, stamp)
+        Saved::of_readings(self.storage.readings, fingerprint, stamp)
     }
 
     /// Takes the readings that were [saved](Self::save), fits them in O(n³), and gives their stamp. `read` fills a
@@ -193,39 +215,39 @@ impl<T: Float, P: Prior<OUTPUTS, Float = T>, const PAIRS: usize, const OUTPUTS: 
         mut read: impl FnMut(usize, &mut [u8]) -> core::result::Result<(), E>,
     ) -> Result<u64> {
         let read = &mut |offset, into: &mut [u8]| read(offset, into).is_ok();
-        let checked = saved::check::<T>(self.memory.sizes.form::<T>(fingerprint), read)?;
-        self.memory.readings.get(..checked.words).ok_or(saved::MISMATCHED)?;
-        let (before, len) = (*self.memory.tally, self.len());
-        if let Err(error) = self.fit_saved(checked, read) {
-            *self.memory.tally = before;
-            return self.refit(len).and(Err(error));
+        let checked = saved::check::<T>(Form::new::<T>(Kind::Readings, fingerprint, D, OUTPUTS), read)?;
+        let (before, count) = (*self.storage.tally, checked.words.div_ceil(D + OUTPUTS + 1));
+        if count > self.capacity() {
+            return Err(saved::MISMATCHED);
         }
-        let readings = self.memory.readings.get_mut(..checked.words).unwrap_or_default();
-        checked.load(readings, read).inspect_err(|_| self.clear())
+        let last = self.fit_saved(count, checked.words(read)).or_else(|error| {
+            *self.storage.tally = before;
+            self.refit().and(Err(error))
+        })?;
+        let readings = &mut *self.storage.readings;
+        let stamp = readings
+            .resize(count, bytemuck::Zeroable::zeroed())
+            .or(Err(Error::Damaged))
+            .and_then(|()| checked.load(readings, read))
+            .inspect_err(|_| self.clear())?;
+        last.inspect(|like| self.review_strain(like));
+        Ok(stamp)
     }
 
-    /// Builds all but the list of readings from saved ones, so that the GP's own are still there if one is refused.
+    /// Fits the saved readings without adding them to the list, so that the GP's own are still there if one is refused.
+    /// It gives the last one's point.
     #[inline(never)]
-    fn fit_saved(&mut self, checked: saved::Checked, read: saved::Read<'_>) -> Result {
-        self.clear();
-        let (sizes, mut words) = (self.memory.sizes, checked.words(read));
-        for _ in 0..checked.words / sizes.reading().max(1) {
-            let x = P::Input::try_collect::<T>((0..sizes.inputs).map(|_| words.next()))?;
-            let y = <[T; OUTPUTS]>::try_collect((0..OUTPUTS).map(|_| words.next()))?;
-            let (x, noise, mut scratch) = (x.as_ref(), words.next()?, Scratch::<T, PAIRS>::new());
-            let row = self.prepare(Reading { x, y: &y, noise }, &mut scratch)?;
-            *self.memory.tally = self.admit(x, &row, self.posterior().noise(x)?)?;
-            let like = row.point.clone();
+    fn fit_saved(&mut self, count: usize, mut words: saved::Words<'_>) -> Result<Option<Point<P::Kernel>>> {
+        *self.storage.tally = Tally::EMPTY;
+        let mut last = None;
+        for _ in 0..count {
+            let Reading::<T, [T; D], OUTPUTS> { x, y, noise } = words.next()?;
+            let mut scratch = Scratch::<T, CAPACITY>::new();
+            let row = self.prepare(&x, &y, noise, &mut scratch)?;
+            *self.storage.tally = self.admit(&x, &row, self.posterior().noise(&x)?)?;
+            last = Some(row.point.clone());
             self.append(row);
-            self.review_strain(&like);
         }
-        words.finish()
-    }
-}
-
-#[inline(always)]
-fn copy<T: Copy>(words: &mut [T], from: usize, to: usize) {
-    if let Some((word, slot)) = words.get(from).copied().zip(words.get_mut(to)) {
-        *slot = word;
+        words.finish().map(|_| last)
     }
 }

@@ -3,6 +3,7 @@
 use core::f64::consts::{LN_2, LOG2_E};
 
 use crate::number::Number;
+use crate::vector::inlined;
 
 /// A correlation as a function of r, the distance in length-scales, that is valid in every dimension.
 pub trait Base {
@@ -11,6 +12,12 @@ pub trait Base {
 
     /// The correlation at s, given s² and a way to get s itself.
     fn at<N: Number>(squared: N, distance: impl FnOnce() -> N) -> N;
+
+    /// The same, from s² alone.
+    #[inline(always)]
+    fn at_squared<N: Number>(squared: N) -> N {
+        Self::at(squared, inlined!(|| squared.sqrt()))
+    }
 }
 
 /// exp(−r²/2).

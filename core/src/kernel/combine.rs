@@ -1,6 +1,6 @@
 //! Constants, sums and products.
 
-use super::{Inputs, Kernel, Point, Scalar, Stationary};
+use super::{Inputs, Kernel, Point, Scalar};
 use crate::number::Lift;
 use crate::vector::Input;
 use crate::{Range, Result, operators};
@@ -19,7 +19,7 @@ impl<X: Input> Constant<X> {
         Ok(Self { variance })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(variance: X::Item) -> Self {
         Self { variance }
     }
@@ -33,7 +33,10 @@ impl<X: Input> Kernel for Constant<X> {
         true
     }
 
-    #[inline(always)]
+    fn least_variance(&self) -> Result<X::Item> {
+        Self::new(self.variance).map(|_| self.variance)
+    }
+
     fn point<N: Lift<X::Item>>(&self, _: &X::With<N>) -> Result {
         Ok(())
     }
@@ -44,7 +47,6 @@ impl<X: Input> Kernel for Constant<X> {
     }
 }
 
-impl<X: Input> Stationary for Constant<X> {}
 operators!([X: Input] Constant<X>);
 
 macro_rules! combination {
@@ -62,12 +64,15 @@ macro_rules! combination {
                 self.0.is_stationary_along(input) && self.1.is_stationary_along(input)
             }
 
+            fn least_variance(&self) -> Result<Scalar<A>> {
+                Ok(self.0.least_variance()? $operator self.1.least_variance()?)
+            }
+
             #[inline(always)]
             fn point<N: Lift<Scalar<A>>>(&self, x: &Inputs<A, N>) -> Result<Point<Self, N>> {
                 Ok((self.0.point(x)?, self.1.point(x)?))
             }
 
-            #[inline(always)]
             fn is_delicate(&self, a: &Point<Self>) -> bool {
                 self.0.is_delicate(&a.0) || self.1.is_delicate(&a.1)
             }
@@ -83,7 +88,6 @@ macro_rules! combination {
             }
         }
 
-        impl<A: Stationary, B: Stationary<Input = A::Input>> Stationary for $name<A, B> {}
         operators!([A, B] $name<A, B>);
     };
 }

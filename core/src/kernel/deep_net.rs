@@ -34,7 +34,7 @@ impl<X: Input, L: Vector<Item: Activation>, const TANGENT: bool> WideNet<X, L, T
         Ok(Self::unchecked(layers, weight, bias))
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(layers: L, weight: X::Item, bias: X::Item) -> Self {
         Self { layers, weight, bias, input: PhantomData }
     }
@@ -95,15 +95,12 @@ operators!([X: Input, L, const TANGENT: bool] WideNet<X, L, TANGENT>);
 /// The nonlinearity φ of a wide network: [`Relu`] or [`Erf`].
 pub trait Activation {
     /// What the activation adds to a variance before it takes an angle.
-    #[doc(hidden)]
     const FLOOR: f64;
 
     /// E[φ(u)²] for u with this variance.
-    #[doc(hidden)]
     fn power<N: Number>(variance: N) -> N;
 
     /// E[φ(u) φ(v)], its shortfall from `sizes` = √(E[φ(u)²] E[φ(v)²]), and E[φ′(u) φ′(v)].
-    #[doc(hidden)]
     fn moments<N: Number>(angle: Angle<N>, sizes: N, normalisers: N) -> [N; 3];
 }
 

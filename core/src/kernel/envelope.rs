@@ -37,7 +37,7 @@ impl<W: Input, R: Vector<Item: Input<Item = W::Item>>> Exponentials<W, R> {
         Ok(Self { weights, rates })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(weights: W, rates: R) -> Self {
         Self { weights, rates }
     }
@@ -72,7 +72,7 @@ impl<T: Real> Gaussian<T> {
         Ok(Self { rate })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(rate: T) -> Self {
         Self { rate }
     }
@@ -81,7 +81,6 @@ impl<T: Real> Gaussian<T> {
 impl<X: Input> Envelope<X> for Gaussian<X::Item> {
     type Shape = X;
 
-    #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> X::With<N> {
         x.clone()
     }
@@ -100,7 +99,6 @@ pub struct Unchecked<G>(pub(super) G);
 impl<T: Real, const D: usize, G: Fn(&[T; D]) -> T> Envelope<[T; D]> for Unchecked<G> {
     type Shape = [T; D];
 
-    #[inline(always)]
     fn point<N: Lift<T>>(&self, x: &[N; D]) -> [N; D] {
         *x
     }

@@ -19,7 +19,7 @@ impl<X: Input> Fbm<X> {
         Ok(Self { hurst })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(hurst: X::Item) -> Self {
         Self { hurst }
     }
@@ -47,7 +47,6 @@ impl<X: Input> Kernel for Fbm<X> {
         N::of(0.5) * (*x_variance + *y_variance - squared_distance::<N>(x, y).pow(N::lift(self.hurst)))
     }
 
-    #[inline(always)]
     fn diagonal<N: Lift<X::Item>>(&self, (_, variance): &Point<Self, N>) -> N {
         *variance
     }

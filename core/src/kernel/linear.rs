@@ -2,7 +2,7 @@
 
 use super::Kernel;
 use crate::number::Lift;
-use crate::vector::{Input, dot, with_parameters};
+use crate::vector::{Input, dot, inlined, with_parameters};
 use crate::{Range, Result, operators};
 
 /// bias + Σ slopeᵢ (xᵢ − offsetᵢ)(yᵢ − offsetᵢ): a plane whose height and slopes are unknown.
@@ -23,7 +23,7 @@ impl<X: Input> Linear<X> {
         Ok(Self { bias, slope, offset })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(bias: X::Item, slope: X, offset: X) -> Self {
         Self { bias, slope, offset }
     }
@@ -32,12 +32,7 @@ impl<X: Input> Linear<X> {
 /// x scaled so that the dot product of two such points is Σ weightᵢ xᵢ yᵢ.
 #[inline(always)]
 pub(super) fn weighted<X: Input, N: Lift<X::Item>>(x: &X::With<N>, weight: &X) -> X::With<N> {
-    with_parameters(
-        x,
-        weight,
-        #[inline(always)]
-        |x, weight| weight.sqrt() * x,
-    )
+    with_parameters(x, weight, inlined!(|x: N, weight: N| weight.sqrt() * x))
 }
 
 impl<X: Input> Kernel for Linear<X> {
@@ -75,7 +70,7 @@ impl<X: Input> Polynomial<X> {
         Ok(Self { degree, bias, slope })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(degree: u32, bias: X::Item, slope: X) -> Self {
         Self { degree, bias, slope }
     }

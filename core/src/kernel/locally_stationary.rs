@@ -1,7 +1,7 @@
 //! Silverman's locally stationary kernels.
 
 use super::envelope::{Envelope, Gaussian, Unchecked};
-use super::{Inputs, Kernel, Point, Rbf, Scalar, Stationary};
+use super::{Inputs, Kernel, Point, Rbf, Scalar};
 use crate::number::{Lift, Number};
 use crate::vector::{Input, each};
 use crate::{Range, Result, operators};
@@ -16,13 +16,13 @@ pub struct LocallyStationary<K, G> {
     envelope: G,
 }
 
-impl<K: Stationary, G: Envelope<K::Input>> LocallyStationary<K, G> {
-    /// Takes a stationary kernel, and an envelope that suits any.
+impl<K: Kernel, G: Envelope<K::Input>> LocallyStationary<K, G> {
+    /// Takes a kernel, which is usually stationary. These envelopes give a covariance with any.
     pub fn new(kernel: K, envelope: G) -> Self {
         Self { kernel, envelope }
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts that the envelope suits the kernel.
     pub const fn unchecked(kernel: K, envelope: G) -> Self {
         Self { kernel, envelope }
     }
@@ -39,7 +39,7 @@ impl<X: Input> LocallyStationary<Rbf<X>, Gaussian<X::Item>> {
     }
 }
 
-impl<K: Stationary, G> LocallyStationary<K, Unchecked<G>> {
+impl<K: Kernel, G> LocallyStationary<K, Unchecked<G>> {
     /// Takes any function of x + y as the envelope. Nothing checks that the result is a covariance, and
     /// most functions do not give one. A GP then fails with [`Error::NotPositiveDefinite`](crate::Error),
     /// or gives error bars that mean nothing.
@@ -51,16 +51,19 @@ impl<K: Stationary, G> LocallyStationary<K, Unchecked<G>> {
     }
 }
 
-impl<K: Stationary, G: Envelope<K::Input>> Kernel for LocallyStationary<K, G> {
+impl<K: Kernel, G: Envelope<K::Input>> Kernel for LocallyStationary<K, G> {
     type Input = K::Input;
     type Shape = (K::Shape, G::Shape);
+
+    fn least_variance(&self) -> Result<Scalar<K>> {
+        self.kernel.least_variance().and(Ok(Number::of(0.0)))
+    }
 
     #[inline(always)]
     fn point<N: Lift<Scalar<K>>>(&self, x: &Inputs<K, N>) -> Result<Point<Self, N>> {
         Ok((self.kernel.point(x)?, self.envelope.point::<N>(x)))
     }
 
-    #[inline(always)]
     fn is_delicate(&self, a: &Point<Self>) -> bool {
         self.kernel.is_delicate(&a.0)
     }

@@ -1,6 +1,6 @@
 //! The arcsine kernel, under its two names.
 
-use super::angle::{Angle, Direction, NEARLY_PARALLEL, direction};
+use super::angle::{Direction, NEARLY_PARALLEL, arcsine_between, direction};
 use super::linear::weighted;
 use super::{Kernel, Point, Warped};
 use crate::number::{Lift, Number, Real};
@@ -26,7 +26,7 @@ impl<X: Input> Mlp<X> {
         Ok(Self { weight, bias })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(weight: X, bias: X::Item) -> Self {
         Self { weight, bias }
     }
@@ -56,7 +56,7 @@ impl<X: Input> Kernel for Mlp<X> {
 
     #[inline(always)]
     fn pair<N: Lift<X::Item>>(&self, a: &Point<Self, N>, b: &Point<Self, N>) -> N {
-        Angle::between::<X>(a, b, N::of(1.0)).arcsine()
+        arcsine_between::<X, N>(a, b, N::of(1.0))
     }
 
     #[inline(always)]
@@ -74,11 +74,11 @@ pub type NeuralNet<T, const D: usize, const E: usize> =
     Warped<[T; D], Mlp<[T; E]>, Dense<[[T; D]; E], [T; E]>>;
 
 #[cfg(feature = "nalgebra")]
-impl<T: Real, const D: usize, const E: usize> NeuralNet<T, D, E> {
+impl<T: Real + 'static, const D: usize, const E: usize> NeuralNet<T, D, E> {
     /// Fails unless `sigma` is symmetric and positive semi-definite.
     pub fn from_sigma(sigma: nalgebra::SMatrix<T, E, E>) -> Result<Self> {
         const { assert!(E == D + 1, "Σ has one more row than there are inputs") };
-        let mut rows = sigma.data.0;
+        let mut rows: [[T; E]; E] = sigma.into();
         factor_sigma(rows.as_flattened_mut(), E)?;
         let layer = Dense::new(
             rows.map(|row| core::array::from_fn(|column| input(&row, column + 1))),
@@ -89,7 +89,6 @@ impl<T: Real, const D: usize, const E: usize> NeuralNet<T, D, E> {
 }
 
 /// Overwrites Σ, stored row by row, with an upper triangular U such that Σ = UᵀU. Σ may be singular.
-#[doc(hidden)]
 pub fn factor_sigma<T: Real>(sigma: &mut [T], size: usize) -> Result {
     let zero = T::of(0.0);
     let valid = |holds| Range::SemiDefinite.require("sigma", holds);

@@ -11,6 +11,7 @@ mod deep_net;
 pub mod envelope;
 mod fbm;
 mod gibbs;
+mod gibbs_per_input;
 mod linear;
 mod locally_stationary;
 mod mlp;
@@ -25,7 +26,8 @@ mod warped;
 pub use combine::{Constant, Product, Sum};
 pub use deep_net::{Activation, DeepNet, Erf, NeuralTangent, Relu, WideNet};
 pub use fbm::Fbm;
-pub use gibbs::{Gibbs, GibbsPerInput};
+pub use gibbs::Gibbs;
+pub use gibbs_per_input::GibbsPerInput;
 pub use linear::{Linear, Polynomial};
 pub use locally_stationary::LocallyStationary;
 pub use mlp::{Mlp, NeuralNet, factor_sigma};
@@ -39,19 +41,29 @@ pub use warped::Warped;
 
 use crate::Result;
 use crate::number::{Float, Lift, Number, Working};
-use crate::vector::{Input, Shape, Vector, always, each, input, sum};
+use crate::vector::{AsInput, Input, Shape, Vector, each, inlined, input, sum};
 
 /// The type of a kernel's parameters and inputs, such as `f32`.
 pub type Scalar<K> = <<K as Kernel>::Input as Vector>::Item;
 /// A kernel's input, as numbers of type `N`.
 pub type Inputs<K, N> = <<K as Kernel>::Input as Vector>::With<N>;
+/// The layout of what a kernel keeps about one point.
+pub(crate) type ShapeOf<K> = <K as Kernel>::Shape;
 /// What a kernel keeps about one point, as numbers of type `N`.
 pub type Point<K, N = Scalar<K>> = <<K as Kernel>::Shape as Shape>::Of<N>;
+/// Room for a [`Point`] in a [`Storage`](crate::Storage).
+pub type Words<K> = <<K as Kernel>::Shape as Shape>::Words<Scalar<K>>;
 
 /// A covariance function, split into its work for each point and its work for each pair of points.
 ///
 /// A GP runs [`point`](Self::point) once for each reading and stores the result, so warps, fields and
 /// networks cost one evaluation for each query, however many readings there are.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a kernel",
+    label = "not a kernel",
+    note = "a constructor gives a `Result`, so it needs `?` or `.unwrap()` after it",
+    note = "a plain number goes on the left of a kernel, as in `4.0 * kernel`"
+)]
 pub trait Kernel {
     /// The input, such as `[f32; 2]`.
     type Input: Input;
@@ -71,20 +83,31 @@ pub trait Kernel {
     }
 
     /// Whether a pair with this point may need [`Number::refined`]. A GP then takes its points one at a time.
-    #[inline(always)]
     fn is_delicate(&self, _a: &Point<Self>) -> bool {
         false
     }
 
     /// Whether moving both points the same way along this input changes nothing. A window asks before it shifts its
-    /// origin, so a kernel that is not sure says no.
+    /// origin, and the host asks the same question here. A kernel that is not sure says no.
     fn is_stationary_along(&self, _input: usize) -> bool {
         false
     }
 
+    /// A variance that no input falls below, so that a GP can refuse too small a noise at once. Zero is always safe.
+    ///
+    /// It fails if a plain number that was joined on with `*` or `+` is not a variance, because operators cannot fail.
+    fn least_variance(&self) -> Result<Scalar<Self>> {
+        Ok(Number::of(0.0))
+    }
+
     /// k(x, y). Fails outside the domain, and where a value is not finite.
-    fn covariance(&self, x: &Self::Input, y: &Self::Input) -> Result<Scalar<Self>> {
-        let (a, b) = (finite_point(self, x.as_ref())?, finite_point(self, y.as_ref())?);
+    fn covariance(
+        &self,
+        x: &impl AsInput<Self::Input>,
+        y: &impl AsInput<Self::Input>,
+    ) -> Result<Scalar<Self>> {
+        self.least_variance()?;
+        let (a, b) = (finite_point(self, x.values())?, finite_point(self, y.values())?);
         self.pair::<Scalar<Self>>(&a, &b).finite()
     }
 
@@ -92,22 +115,23 @@ pub trait Kernel {
     #[cfg(feature = "nalgebra")]
     fn gram_into<const M: usize>(
         &self,
-        inputs: &[Self::Input; M],
+        inputs: &[impl AsInput<Self::Input>; M],
         gram: &mut nalgebra::SMatrix<Scalar<Self>, M, M>,
     ) -> Result {
-        let points = inputs.each_ref().map(|x| finite_point(self, x.as_ref()));
-        let entry = |a: &Result<Point<Self>>, b: &Result<Point<Self>>| {
-            self.pair::<Scalar<Self>>(a.as_ref().map_err(|e| *e)?, b.as_ref().map_err(|e| *e)?).finite()
+        self.least_variance()?;
+        let points = inputs.each_ref().map(|x| finite_point(self, x.values()));
+        points.iter().try_for_each(|point| point.clone().map(drop))?;
+        // Each entry is worked out twice, first only to check it. That spares a second matrix.
+        let entries = || {
+            let points = points.iter().flatten().enumerate();
+            points
+                .clone()
+                .flat_map(move |(j, b)| points.clone().skip(j).map(move |(i, a)| (i, j, self.pair(a, b))))
         };
-        // Computing each entry twice is what spares a second matrix.
-        points.iter().try_for_each(|a| points.iter().try_for_each(|b| entry(a, b).map(drop)))?;
-        for (j, b) in points.iter().enumerate() {
-            for (i, a) in points.iter().enumerate().skip(j) {
-                let covariance = entry(a, b)?;
-                for place in [j * M + i, i * M + j] {
-                    crate::vector::put(gram.data.0.as_flattened_mut(), place, covariance);
-                }
-            }
+        entries().try_for_each(|(.., entry): (_, _, Scalar<Self>)| entry.finite().map(drop))?;
+        for (i, j, entry) in entries() {
+            crate::vector::put(gram.as_mut_slice(), j * M + i, entry);
+            crate::vector::put(gram.as_mut_slice(), i * M + j, entry);
         }
         Ok(())
     }
@@ -116,16 +140,15 @@ pub trait Kernel {
     #[cfg(feature = "nalgebra")]
     fn gram<const M: usize>(
         &self,
-        inputs: &[Self::Input; M],
-    ) -> Result<nalgebra::SMatrix<Scalar<Self>, M, M>> {
-        let mut gram =
-            nalgebra::SMatrix::from_array_storage(nalgebra::ArrayStorage([[Number::of(0.0); M]; M]));
+        inputs: &[impl AsInput<Self::Input>; M],
+    ) -> Result<nalgebra::SMatrix<Scalar<Self>, M, M>>
+    where
+        Scalar<Self>: 'static,
+    {
+        let mut gram = nalgebra::SMatrix::from([[Number::of(0.0); M]; M]);
         self.gram_into(inputs, &mut gram).map(|()| gram)
     }
 }
-
-/// A kernel that depends only on x − y.
-pub trait Stationary: Kernel {}
 
 /// A point that is safe to pair: the tuned primitives do not all pass a NaN on.
 #[inline(always)]
@@ -139,14 +162,16 @@ fn finite_point<K: Kernel + ?Sized>(kernel: &K, x: &[Scalar<K>]) -> Result<Point
     Ok(point)
 }
 
+/// A point in another number type.
+#[inline(always)]
+pub(crate) fn lifted<K: Kernel, N: Lift<Scalar<K>>>(point: &Point<K>) -> Point<K, N> {
+    K::Shape::map(point, &mut N::lift)
+}
+
 /// An input in the numbers that the chip computes in.
 #[inline(always)]
 pub(crate) fn working_input<X: Input<Item = T>, T: Float>(x: &[T]) -> X::With<T::Working> {
-    X::from_fn(
-        x.len(),
-        #[inline(always)]
-        |index| Lift::lift(input(&x, index)),
-    )
+    X::from_fn(x.len(), inlined!(|index| Lift::lift(input(&x, index))))
 }
 
 /// A [`finite_point`] as a GP stores it, worked out in the numbers that the chip computes in.
@@ -160,24 +185,22 @@ pub(crate) fn stored_point<K: Kernel<Input: Input<Item = T>>, T: Float>(
     }
     each(&x).try_for_each(|x| x.finite().map(drop))?;
     let (point, mut is_finite) = (kernel.point::<T::Working>(&working_input::<K::Input, T>(x))?, true);
-    let point = K::Shape::map(
-        &point,
-        &mut always(
-            #[inline(always)]
-            |value: T::Working| {
-                let value = value.float();
-                is_finite &= value.is_finite();
-                value
-            },
-        ),
-    );
+    let mut store = inlined!(|value: T::Working| {
+        let value = value.float();
+        is_finite &= value.is_finite();
+        value
+    });
+    let point = K::Shape::map(&point, &mut store);
     is_finite.then_some(point).ok_or(crate::Error::NonFinite)
 }
 
 /// The pair step of a kernel that only changes the inputs of the kernel in its field `$inner`.
 macro_rules! pairs_as {
     ($inner:ident) => {
-        #[inline(always)]
+        fn least_variance(&self) -> Result<X::Item> {
+            self.$inner.least_variance()
+        }
+
         fn is_delicate(&self, a: &Point<K>) -> bool {
             self.$inner.is_delicate(a)
         }
@@ -196,6 +219,10 @@ macro_rules! pairs_as {
 use pairs_as;
 
 /// Gives a kernel type the operators `+` and `*`, as in `operators!([X: Input] MyKernel<X>)`.
+///
+/// On the right they take any kernel with the same input. On the left they also take a variance, as in `4.0 * kernel`.
+/// That is an `f32` even for an `f64` kernel, because with a choice of two types Rust would make every literal an `f64`.
+/// [`Constant`] takes an `f64`.
 #[macro_export]
 macro_rules! operators {
     ([$($generics:tt)*] $kernel:ty) => {
@@ -212,6 +239,19 @@ macro_rules! operators {
 
             fn $method(self, other: Other) -> Self::Output {
                 $crate::kernel::$result(self, other)
+            }
+        }
+
+        impl<$($generics)*> ::core::ops::$operator<$kernel> for f32
+        where
+            $kernel: $crate::Kernel,
+        {
+            type Output =
+                $crate::kernel::$result<$crate::kernel::Constant<<$kernel as $crate::Kernel>::Input>, $kernel>;
+
+            fn $method(self, kernel: $kernel) -> Self::Output {
+                let variance = $crate::number::Number::of(self.into());
+                $crate::kernel::$result($crate::kernel::Constant::unchecked(variance), kernel)
             }
         }
     };

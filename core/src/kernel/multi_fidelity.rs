@@ -1,7 +1,7 @@
 //! Cheap readings that inform costly ones.
 
 use super::{Kernel, Point};
-use crate::number::Lift;
+use crate::number::{Lift, Number};
 use crate::vector::{Input, One, Vector, check_index, check_length, each, input};
 use crate::{Range, Result, operators};
 
@@ -26,7 +26,7 @@ impl<X: Input, L: Kernel, G: Kernel<Input = L::Input>> MultiFidelity<X, L, G> {
         Ok(Self { low, gap, rho, along })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(low: L, gap: G, rho: X::Item, along: usize) -> Self {
         Self { low, gap, rho, along }
     }
@@ -42,6 +42,10 @@ where
     /// Each part's point, with its weight: ρˢ and s.
     type Shape = ((L::Shape, One), (G::Shape, One));
 
+    fn least_variance(&self) -> Result<X::Item> {
+        self.low.least_variance().and(self.gap.least_variance()).and(Ok(Number::of(0.0)))
+    }
+
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<Point<Self, N>> {
         let level = input::<N>(x, self.along).in_domain("multi_fidelity", Range::ZeroOrOne)?;
@@ -51,7 +55,6 @@ where
         Ok(((self.low.point(&others)?, low_weight), (self.gap.point(&others)?, level)))
     }
 
-    #[inline(always)]
     fn is_delicate(&self, a: &Point<Self>) -> bool {
         self.low.is_delicate(&a.0.0) || self.gap.is_delicate(&a.1.0)
     }

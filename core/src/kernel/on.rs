@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Kernel, Point, Stationary};
+use super::{Kernel, Point};
 use crate::number::Lift;
 use crate::vector::{Input, Vector, check_index, check_length, each, input};
 use crate::{Result, operators};
@@ -24,7 +24,7 @@ impl<X: Input, K: Kernel, I: Vector<Item = usize>> On<X, K, I> {
         Ok(Self::unchecked(kernel, inputs))
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(kernel: K, inputs: I) -> Self {
         Self { kernel, inputs, input: PhantomData }
     }
@@ -48,8 +48,4 @@ impl<X: Input, K: Kernel<Input: Input<Item = X::Item>>, I: Vector<Item = usize>>
     super::pairs_as!(kernel);
 }
 
-impl<X: Input, K: Stationary<Input: Input<Item = X::Item>>, I: Vector<Item = usize>> Stationary
-    for On<X, K, I>
-{
-}
 operators!([X, K, I] On<X, K, I>);

@@ -2,7 +2,7 @@
 
 use super::base::{self, Base};
 use super::radial::in_lengthscales;
-use super::{Kernel, Point, Stationary};
+use super::{Kernel, Point};
 use crate::number::{Lift, Number};
 use crate::vector::{Input, each, squared_distance};
 use crate::{Error, Range, Result, operators};
@@ -29,14 +29,15 @@ impl<X: Input> Periodic<X> {
         Ok(Self { lengthscale, period })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(lengthscale: X, period: X) -> Self {
         Self { lengthscale, period }
     }
 }
 
-/// Further out, the step by which a GP tests an input's digits could land a whole period on, and see no change.
-/// Rounding itself sets the limit, so that it suits each number type.
+/// Refuses an input that is so many periods from zero that its phase has too few digits. A GP's own check, which nudges
+/// the input, could miss that by moving a whole period. The subtraction here rounds to 1 beyond the limit, so the limit
+/// follows the precision of each number type.
 #[inline(always)]
 fn has_a_phase<N: Number>(turns: N) -> Result {
     let below_one = N::of(1.0) - N::of(1.0 / 2048.0) / (N::of(1.0) + turns.abs());
@@ -51,6 +52,10 @@ impl<X: Input> Kernel for Periodic<X> {
         true
     }
 
+    fn least_variance(&self) -> Result<X::Item> {
+        Ok(Number::of(1.0))
+    }
+
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<Point<Self, N>> {
         let turns = X::collect(each(x).zip(self.period.lifted::<N>()).map(|(x, period)| x / period));
@@ -63,12 +68,7 @@ impl<X: Input> Kernel for Periodic<X> {
 
     #[inline(always)]
     fn pair<N: Lift<X::Item>>(&self, a: &Point<Self, N>, b: &Point<Self, N>) -> N {
-        let squared = squared_distance::<N>(&a.0, &b.0) + squared_distance(&a.1, &b.1);
-        base::Rbf::at(
-            squared,
-            #[inline(always)]
-            || squared.sqrt(),
-        )
+        base::Rbf::at_squared(squared_distance::<N>(&a.0, &b.0) + squared_distance(&a.1, &b.1))
     }
 
     #[inline(always)]
@@ -77,5 +77,4 @@ impl<X: Input> Kernel for Periodic<X> {
     }
 }
 
-impl<X: Input> Stationary for Periodic<X> {}
 operators!([X] Periodic<X>);

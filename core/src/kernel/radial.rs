@@ -1,9 +1,9 @@
 //! The RBF and Matérn kernels.
 
+use super::Kernel;
 use super::base::{self, Base};
-use super::{Kernel, Stationary};
-use crate::number::Lift;
-use crate::vector::{Input, distance, squared_distance, with_parameters};
+use crate::number::{Lift, Number};
+use crate::vector::{AsInput, Input, distance, inlined, squared_distance, with_parameters};
 use crate::{Range, Result, operators};
 
 /// exp(−r²/2): for curves that are smooth to every order.
@@ -25,12 +25,13 @@ pub struct Radial<X, B> {
 
 impl<X: Input, B: Base> Radial<X, B> {
     /// Takes one positive length-scale for each input.
-    pub fn new(lengthscale: X) -> Result<Self> {
+    pub fn new(lengthscale: impl AsInput<X>) -> Result<Self> {
+        let lengthscale = lengthscale.into_input();
         Range::Positive.check("lengthscale", &lengthscale)?;
         Ok(Self::unchecked(lengthscale))
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(lengthscale: X) -> Self {
         Self { lengthscale, base: core::marker::PhantomData }
     }
@@ -43,12 +44,7 @@ pub(crate) fn in_lengthscales<X: Input, N: Lift<X::Item>>(
     lengthscale: &X,
     unit: N,
 ) -> X::With<N> {
-    with_parameters(
-        x,
-        lengthscale,
-        #[inline(always)]
-        |x, lengthscale| x * (unit / lengthscale),
-    )
+    with_parameters(x, lengthscale, inlined!(|x: N, lengthscale: N| x * (unit / lengthscale)))
 }
 
 impl<X: Input, B: Base> Kernel for Radial<X, B> {
@@ -59,6 +55,10 @@ impl<X: Input, B: Base> Kernel for Radial<X, B> {
         true
     }
 
+    fn least_variance(&self) -> Result<X::Item> {
+        Ok(Number::of(1.0))
+    }
+
     #[inline(always)]
     fn point<N: Lift<X::Item>>(&self, x: &X::With<N>) -> Result<X::With<N>> {
         Ok(in_lengthscales(x, &self.lengthscale, N::of(B::SCALE)))
@@ -66,11 +66,7 @@ impl<X: Input, B: Base> Kernel for Radial<X, B> {
 
     #[inline(always)]
     fn pair<N: Lift<X::Item>>(&self, a: &X::With<N>, b: &X::With<N>) -> N {
-        B::at(
-            squared_distance(a, b),
-            #[inline(always)]
-            || distance(a, b),
-        )
+        B::at(squared_distance(a, b), inlined!(|| distance(a, b)))
     }
 
     #[inline(always)]
@@ -79,5 +75,4 @@ impl<X: Input, B: Base> Kernel for Radial<X, B> {
     }
 }
 
-impl<X: Input, B: Base> Stationary for Radial<X, B> {}
 operators!([X, B] Radial<X, B>);

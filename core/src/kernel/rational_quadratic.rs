@@ -2,9 +2,9 @@
 
 use core::f64::consts::LOG2_E;
 
+use super::Kernel;
 use super::radial::in_lengthscales;
-use super::{Kernel, Stationary};
-use crate::number::Lift;
+use crate::number::{Lift, Number};
 use crate::vector::{Input, dot, squared_distance};
 use crate::{Range, Result, operators};
 
@@ -24,7 +24,7 @@ impl<X: Input> RationalQuadratic<X> {
         Ok(Self { lengthscale, alpha })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(lengthscale: X, alpha: X::Item) -> Self {
         Self { lengthscale, alpha }
     }
@@ -36,6 +36,10 @@ impl<X: Input> Kernel for RationalQuadratic<X> {
 
     fn is_stationary_along(&self, _: usize) -> bool {
         true
+    }
+
+    fn least_variance(&self) -> Result<X::Item> {
+        Ok(Number::of(1.0))
     }
 
     #[inline(always)]
@@ -61,5 +65,4 @@ impl<X: Input> Kernel for RationalQuadratic<X> {
     }
 }
 
-impl<X: Input> Stationary for RationalQuadratic<X> {}
 operators!([X: Input] RationalQuadratic<X>);

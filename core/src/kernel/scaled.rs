@@ -2,7 +2,7 @@
 
 use super::{Inputs, Kernel, Point, Scalar};
 use crate::field::Field;
-use crate::number::Lift;
+use crate::number::{Lift, Number};
 use crate::vector::One;
 use crate::{Range, Result, operators};
 
@@ -21,7 +21,7 @@ impl<K: Kernel, F: Field<K::Input>> Scaled<K, F> {
         Ok(Self { kernel, amplitude })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(kernel: K, amplitude: F) -> Self {
         Self { kernel, amplitude }
     }
@@ -35,12 +35,15 @@ impl<K: Kernel, F: Field<K::Input>> Kernel for Scaled<K, F> {
         self.kernel.is_stationary_along(input) && self.amplitude.is_constant_along(input)
     }
 
+    fn least_variance(&self) -> Result<Scalar<K>> {
+        self.kernel.least_variance().and(Ok(Number::of(0.0)))
+    }
+
     #[inline(always)]
     fn point<N: Lift<Scalar<K>>>(&self, x: &Inputs<K, N>) -> Result<Point<Self, N>> {
         Ok((self.kernel.point(x)?, self.amplitude.at(x)?))
     }
 
-    #[inline(always)]
     fn is_delicate(&self, a: &Point<Self>) -> bool {
         self.kernel.is_delicate(&a.0)
     }

@@ -24,7 +24,7 @@ impl<X: Input, K: Kernel, W: Warp<X, Output = K::Input>> Warped<X, K, W> {
         Ok(Self::unchecked(kernel, warp))
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(kernel: K, warp: W) -> Self {
         Self { kernel, warp, input: PhantomData }
     }

@@ -1,13 +1,12 @@
 //! Numbers that carry their slope along one input.
 
-use core::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, LOG2_E, TAU};
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::{Float, Lift, Number, Working};
+use super::{Float, Lift, Number, Working, chain};
 use crate::vector::item;
 use crate::{Error, Range, Result};
 
-/// A value and its slope. At the tip of |x| or √x the slope is 0, halfway between its two sides.
+/// A value and its slope.
 #[derive(Clone, Copy)]
 pub(crate) struct Dual<N> {
     pub value: N,
@@ -19,18 +18,6 @@ impl<N: Number + PartialOrd> Dual<N> {
     pub fn constant(value: N) -> Self {
         Self { value, slope: N::of(0.0) }
     }
-
-    /// The chain rule, for a function with this value and this derivative.
-    #[inline(always)]
-    fn through(self, value: N, derivative: N) -> Self {
-        Self { value, slope: self.slope * derivative }
-    }
-}
-
-/// 1/x, or 0 unless x is positive.
-#[inline(always)]
-pub(crate) fn recip_or_zero<N: Number>(x: N) -> N {
-    N::of(f32::MIN_POSITIVE as f64).if_less(x, || x.recip(), || N::of(0.0))
 }
 
 macro_rules! operators {
@@ -59,6 +46,23 @@ operators! {
     };
 }
 
+/// Primitives whose [`chain`] rule takes their argument, or else their result.
+macro_rules! chained {
+    (of the argument: $($name:ident),*) => {$(
+        #[inline(always)]
+        fn $name(self) -> Self {
+            Self { value: self.value.$name(), slope: chain::$name(self.slope, self.value) }
+        }
+    )*};
+    (of the result: $($name:ident),*) => {$(
+        #[inline(always)]
+        fn $name(self) -> Self {
+            let value = self.value.$name();
+            Self { value, slope: chain::$name(self.slope, value) }
+        }
+    )*};
+}
+
 impl<N: Number + PartialOrd> Number for Dual<N> {
     #[inline(always)]
     fn of(value: f64) -> Self {
@@ -76,76 +80,25 @@ impl<N: Number + PartialOrd> Number for Dual<N> {
         Ok(Self { value: self.value.require(range, error)?, ..self })
     }
 
-    #[inline(always)]
-    fn abs(self) -> Self {
-        let (zero, Self { value, slope }) = (N::of(0.0), self);
-        Self {
-            value: value.abs(),
-            slope: value.if_less(zero, || -slope, || zero.if_less(value, || slope, || zero)),
-        }
-    }
+    chained!(of the argument: abs, log2, sin_turns, cos_turns, erfc);
+    chained!(of the result: sqrt, recip, exp2, exp2_neg);
 
     #[inline(always)]
     fn square(self) -> Self {
-        self.through(self.value.square(), self.value + self.value)
-    }
-
-    #[inline(always)]
-    fn sqrt(self) -> Self {
-        let root = self.value.sqrt();
-        self.through(root, recip_or_zero(root + root))
-    }
-
-    #[inline(always)]
-    fn recip(self) -> Self {
-        let inverse = self.value.recip();
-        Self { value: inverse, slope: -(self.slope * inverse) * inverse }
-    }
-
-    #[inline(always)]
-    fn exp2(self) -> Self {
-        let power = self.value.exp2();
-        self.through(power, power * N::of(LN_2))
-    }
-
-    #[inline(always)]
-    fn exp2_neg(self) -> Self {
-        let power = self.value.exp2_neg();
-        self.through(power, power * N::of(-LN_2))
-    }
-
-    #[inline(always)]
-    fn log2(self) -> Self {
-        self.through(self.value.log2(), recip_or_zero(self.value) * N::of(LOG2_E))
-    }
-
-    #[inline(always)]
-    fn sin_turns(self) -> Self {
-        self.through(self.value.sin_turns(), self.value.cos_turns() * N::of(TAU))
-    }
-
-    #[inline(always)]
-    fn cos_turns(self) -> Self {
-        self.through(self.value.cos_turns(), self.value.sin_turns() * N::of(-TAU))
+        Self { value: self.value.square(), slope: self.slope * (self.value + self.value) }
     }
 
     #[inline(always)]
     fn arcsine(self, gap: Self) -> Self {
         // Near ±1 the gap has the digits, and so does its slope.
         let rise = gap.value.if_less(N::of(0.5), || -(gap.slope * self.value.sign()), || self.slope);
-        let cosine = (gap.value * (N::of(2.0) - gap.value)).sqrt();
-        Self { value: self.value.arcsine(gap.value), slope: rise * N::of(FRAC_2_PI) * recip_or_zero(cosine) }
-    }
-
-    #[inline(always)]
-    fn erfc(self) -> Self {
-        self.through(self.value.erfc(), (-self.value.square()).exp() * N::of(-FRAC_2_SQRT_PI))
+        Self { value: self.value.arcsine(gap.value), slope: chain::arcsine(rise, gap.value) }
     }
 
     #[inline(always)]
     fn squarable(self) -> Self {
         let value = self.value.squarable();
-        if value == self.value { self } else { Self::constant(value) }
+        Self { value, slope: chain::squarable(self.slope, self.value, value) }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use core::f64::consts::{FRAC_2_PI, LN_2, TAU};
 
-use super::{Fast, Lanes, Lift, Number, Real, Working, tuned};
+use super::{Digits, Fast, Lanes, Lift, Narrow, Number, Real, Wide, Working, tuned};
 use crate::factor::Entry;
 use crate::{Error, Range, Result};
 
@@ -12,8 +12,12 @@ pub trait Float: Real + Into<f64> + bytemuck::Pod + Send + Sync + 'static {
     type Working: Working<Self> + From<Self::Fast> + Into<Self::Fast>;
     /// What it computes in for each point in turn.
     type Fast: Fast<Self>;
+    /// The integers of its width.
+    type Digits: Digits<Float: From<Self> + Into<Self>>;
     /// What the [factor](crate::factor) is made of.
     type Entry: Entry<Self>;
+    /// What it is made of in an export or a blob, on every chip.
+    type Published: Entry<Self>;
 
     /// Zero, for `const` storage.
     const ZERO: Self;
@@ -58,13 +62,8 @@ fn exp2_double(x: f64) -> f64 {
     EXP2_SERIES.iter().rfold(0.0, |sum, term| term + fraction * sum) * f64::from_bits(rounded.to_bits() << 52)
 }
 
-#[inline(always)]
-fn power_of_two(exponent: i32) -> f32 {
-    f32::from_bits(((exponent + 127) as u32) << 23)
-}
-
 macro_rules! float {
-    ($float:ident, working = $working:ty, fast = $fast:ty, entry = $entry:ty, squarable = $least:literal..=$most:literal, in_lanes = { $($in_lanes:item)* }, $($primitive:item)*) => {
+    ($float:ident as $integer:ident, on = $chip:ident, digits = $digits:ty, published = $published:ty, squarable = $least:literal..=$most:literal, in_lanes = { $($in_lanes:item)* }, $($primitive:item)*) => {
         impl Number for $float {
             #[inline(always)]
             fn of(value: f64) -> Self {
@@ -115,9 +114,11 @@ macro_rules! float {
         }
 
         impl Float for $float {
-            type Working = $working;
-            type Fast = $fast;
-            type Entry = $entry;
+            type Working = $chip::Working;
+            type Fast = $chip::Fast;
+            type Digits = $digits;
+            type Entry = $chip::Entry;
+            type Published = $published;
 
             const ZERO: Self = 0.0;
 
@@ -138,8 +139,9 @@ macro_rules! float {
             }
 
             #[inline(always)]
-            fn scaled(mantissa: i32, exponent: i32) -> Self {
-                mantissa as Self * (power_of_two(exponent) as Self)
+            fn scaled(mantissa: impl Into<i64>, exponent: i32) -> Self {
+                let power = $integer::from(exponent + Self::MAX_EXP - 1) << (Self::MANTISSA_DIGITS - 1);
+                mantissa.into() as $integer as Self * Self::from_bits(power as _)
             }
         }
 
@@ -158,8 +160,8 @@ macro_rules! float {
             }
 
             #[inline(always)]
-            fn units(self, exponent: i32) -> i32 {
-                (self * (power_of_two(-exponent) as Self)) as i32
+            fn units(self, exponent: i32) -> i64 {
+                ((self * Self::scaled(1, -exponent)) as $integer).into()
             }
         }
 
@@ -175,17 +177,31 @@ macro_rules! float {
 }
 
 #[cfg(kriglet_no_fpu)]
-mod chip {
-    pub use crate::number::{Compact as Working, Soft as Fast};
+mod single {
+    pub type Working = crate::number::Compact;
+    pub type Fast = crate::number::Soft;
+    pub type Entry = i32;
 }
 
 #[cfg(not(kriglet_no_fpu))]
-mod chip {
-    pub use {f32 as Fast, f32 as Working};
+mod single {
+    pub use {f32 as Fast, f32 as Working, i32 as Entry};
+}
+
+#[cfg(kriglet_no_double_fpu)]
+mod double {
+    pub type Working = crate::number::Compact<super::Wide>;
+    pub type Fast = crate::number::Soft<super::Wide>;
+    pub type Entry = i64;
+}
+
+#[cfg(not(kriglet_no_double_fpu))]
+mod double {
+    pub use {f64 as Entry, f64 as Fast, f64 as Working};
 }
 
 float! {
-    f32, working = chip::Working, fast = chip::Fast, entry = i32, squarable = 1e-18..=1e18,
+    f32 as i32, on = single, digits = Narrow, published = i32, squarable = 1e-18..=1e18,
     in_lanes = {
         fn exp2_negs(x: Lanes<Self>) -> Lanes<Self> { tuned::exp2_negs(x) }
         fn arcsines(x: Lanes<Self>, gap: Lanes<Self>) -> Lanes<Self> { tuned::arcsines(x, gap) }
@@ -201,7 +217,7 @@ float! {
 }
 
 float! {
-    f64, working = f64, fast = f64, entry = f64, squarable = 1e-150..=1e150, in_lanes = {},
+    f64 as i64, on = double, digits = Wide, published = f64, squarable = 1e-150..=1e150, in_lanes = {},
     fn sqrt(self) -> Self { crate::machine::sqrt_double(self.abs()) }
     fn exp2(self) -> Self { exp2_double(self) }
     fn exp2_neg(self) -> Self { Number::exp2(-self) }

@@ -4,23 +4,27 @@
 //! lines therefore run on `f32`, on `f64`, on two points at once ([`Lanes`]), in integers ([`Soft`]) and on
 //! differentiating numbers. Formulas never branch on a value: they use [`Number::if_less`].
 
+pub mod chain;
+mod convert;
 mod dual;
 mod float;
 mod lanes;
+pub(crate) mod products;
 mod ranked;
 mod soft;
 mod tuned;
-pub(crate) mod wide;
 
 use core::f64::consts::{LN_2, LOG2_E};
 use core::fmt::Debug;
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
-pub(crate) use dual::{Dual, recip_or_zero};
+pub(crate) use chain::recip_or_zero;
+pub(crate) use convert::{narrowed, widened};
+pub(crate) use dual::Dual;
 pub use float::{EXP2_SERIES, Float};
 pub use lanes::Lanes;
 pub use ranked::Ranked;
-pub use soft::{Compact, FIXED_BITS, Soft};
+pub use soft::{Compact, Digits, FIXED_BITS, Mantissa, Narrow, Soft, Wide, float_parts, word};
 
 use crate::vector::sum_over;
 use crate::{Error, Range, Result};
@@ -31,6 +35,12 @@ pub trait Number:
 {
     /// A literal constant.
     fn of(value: f64) -> Self;
+
+    /// A whole number that is read at run time.
+    #[inline(always)]
+    fn whole(value: i16) -> Self {
+        Self::of(f64::from(value))
+    }
 
     /// `less()` where `self < bound`, and `otherwise()` elsewhere. Some number types evaluate both.
     fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self;
@@ -64,6 +74,12 @@ pub trait Number:
 
     /// (2/π) asin x. The caller gives `gap` = 1 − |x|, which it often knows to more digits than x holds.
     fn arcsine(self, gap: Self) -> Self;
+
+    /// The same, for a gap that takes work to find. Integers need it only from |x| = ½ up.
+    #[inline(always)]
+    fn arcsine_with(self, gap: impl FnOnce() -> Self) -> Self {
+        self.arcsine(gap())
+    }
 
     /// The complementary error function.
     fn erfc(self) -> Self;
@@ -185,7 +201,7 @@ pub trait Lift<T>: Number {
     fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E];
 }
 
-/// A number that a chip computes in, for values stored as `T`: `T` itself, or integers if it has no FPU.
+/// A number that a chip computes in, for values stored as `T`: `T` itself, or integers if it has no FPU for `T`.
 pub trait Working<T>: Lift<T> + PartialOrd {
     /// Whether it is `T` itself, and so has [`Lanes`].
     const IS_FLOAT: bool;
@@ -193,8 +209,8 @@ pub trait Working<T>: Lift<T> + PartialOrd {
     /// The nearest `T`.
     fn float(self) -> T;
 
-    /// mantissa · 2^exponent, for an exponent from −126 to 127.
-    fn scaled(mantissa: i32, exponent: i32) -> Self;
+    /// mantissa · 2^exponent, for a mantissa no wider than `T`, and a power of two that `T` holds.
+    fn scaled(mantissa: impl Into<i64>, exponent: i32) -> Self;
 }
 
 /// A [`Working`] number for the loops over all the points, where speed counts for more than size.
@@ -210,19 +226,19 @@ pub trait Fast<T>: Working<T> {
     /// What a sum has come to.
     fn total(total: Self::Total) -> Self;
 
-    /// The number of units of 2^`exponent`, which is from −127 to 126. It must fit, or else it only keeps its sign.
-    fn units(self, exponent: i32) -> i32;
+    /// The number of units of 2^`exponent`. It must fit an integer as wide as `T`, or else it only keeps its sign.
+    fn units(self, exponent: i32) -> i64;
 
-    /// The number in a [`Soft::word`].
+    /// The number in a [`word`].
     #[inline(always)]
     fn from_word(word: i32) -> Self {
         Self::scaled(word, -30) * Self::scaled(1, i32::from(word as i8).max(-127))
     }
 
-    /// Like [`scaled`](Working::scaled), for a mantissa of at most [`FIXED_BITS`] bits whose neighbours in a list
+    /// Like [`scaled`](Working::scaled), for a mantissa with two bits to spare, whose neighbours in a list
     /// share its exponent.
     #[inline(always)]
-    fn fixed(mantissa: i32, exponent: i32) -> Self {
+    fn fixed(mantissa: i64, exponent: i32) -> Self {
         Self::scaled(mantissa, exponent)
     }
 }

@@ -6,7 +6,7 @@
 use core::f32::consts::FRAC_1_SQRT_2;
 use core::f64::consts::{SQRT_2, TAU};
 
-use super::wide::add_high_down;
+use super::products::add_high_down;
 use super::{Lanes, Number, series};
 use crate::vector::item;
 

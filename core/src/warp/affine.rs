@@ -19,7 +19,7 @@ impl<T: Real> Rescale<T> {
         Ok(Self { from, to })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(from: T, to: T) -> Self {
         Self { from, to }
     }
@@ -47,7 +47,7 @@ impl<T: Real> Shift<T> {
         Ok(Self { by })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(by: T) -> Self {
         Self { by }
     }

@@ -22,7 +22,7 @@ impl<T: Real> Kumaraswamy<T> {
         Ok(Self { a, b })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(a: T, b: T) -> Self {
         Self { a, b }
     }
@@ -55,7 +55,7 @@ impl<T: Real> BetaCdf<T> {
         Ok(Self { alpha, beta })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(alpha: T, beta: T) -> Self {
         Self { alpha, beta }
     }

@@ -25,7 +25,7 @@ impl<T: Real, C: Curve<T>> Extended<T, C> {
         Ok(Self { curve, from, to })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(curve: C, from: T, to: T) -> Self {
         Self { curve, from, to }
     }

@@ -22,7 +22,7 @@ impl<X: Input, P: Vector<Item = X>, R> GpLayer<X, P, R> {
         Ok(Self { kernel, points, readout })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(kernel: Rbf<X>, points: P, readout: R) -> Self {
         Self { kernel, points, readout }
     }

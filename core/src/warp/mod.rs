@@ -17,7 +17,7 @@ pub use affine::{Rescale, Shift};
 pub use beta::{BetaCdf, Kumaraswamy};
 pub use extended::Extended;
 pub use latent_gp::{GpLayer, LatentGp};
-pub use net::{Dense, Net};
+pub use net::{Dense, Net, Net16};
 pub use power::{BoxCox, Log};
 pub use probit::Probit;
 pub(crate) use probit::normal_quantile;
@@ -28,6 +28,11 @@ use crate::vector::{Input, Vector, check_length, each};
 use crate::{Error, Result};
 
 /// A function from one input vector to another.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a warp of inputs of type `{X}`",
+    label = "not a warp",
+    note = "curves go in an array with one for each input, as in `[Log::new(0.0)?]`"
+)]
 pub trait Warp<X: Input> {
     /// The input of the kernel underneath.
     type Output: Input<Item = X::Item>;
@@ -41,6 +46,7 @@ pub trait Warp<X: Input> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Real, const D: usize, const E: usize, F: Fn(&[T; D]) -> [T; E]> Warp<[T; D]> for F {
     type Output = [T; E];
 
@@ -73,19 +79,17 @@ pub trait Curves<T: Real> {
 }
 
 impl<T: Real, V: Vector<Item: Curve<T>>> Curves<T> for V {
-    #[inline(always)]
     fn len(&self) -> usize {
         self.count()
     }
 
     #[inline(always)]
     fn at<N: Lift<T>>(&self, input: usize, x: N) -> Result<N> {
-        self.as_ref().get(input).ok_or(Error::NonFinite)?.at(x)
+        self.as_ref().get(input).ok_or(Error::NO_SUCH_INPUT)?.at(x)
     }
 }
 
 impl<T: Real, A: Curves<T>, B: Curves<T>> Curves<T> for (A, B) {
-    #[inline(always)]
     fn len(&self) -> usize {
         self.0.len() + self.1.len()
     }

@@ -18,7 +18,7 @@ impl<T: Real> Log<T> {
         Ok(Self { shift })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(shift: T) -> Self {
         Self { shift }
     }
@@ -45,7 +45,7 @@ impl<T: Real> BoxCox<T> {
         Ok(Self { power })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(power: T) -> Self {
         Self { power }
     }

@@ -20,7 +20,7 @@ impl<T: Real> Sinusoidal<T> {
         Ok(Self { amplitude, frequency })
     }
 
-    #[doc(hidden)]
+    /// For a `const` or a `static`. It trusts the values that [`new`](Self::new) would check.
     pub const fn unchecked(amplitude: T, frequency: T) -> Self {
         Self { amplitude, frequency }
     }

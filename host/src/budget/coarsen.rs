@@ -1,6 +1,6 @@
 //! Spends a budget on a table: keeps the model, and lets the table follow it less closely.
 
-use super::{Budget, Used};
+use super::{Budget, FAR_WORSE, NEAR_ENOUGH, Outcome, Used};
 use crate::export::{self, Export, Form, TOLERANCE};
 use crate::fit::{Coarsening, Score, Spent};
 use crate::spread::median;
@@ -15,6 +15,8 @@ struct Trial {
     used: Used,
     /// If it is a table, the flash that it was expected to take and the size of its arrays.
     table_bytes: Option<[usize; 2]>,
+    /// Its error, as a multiple of the model's own.
+    times: f64,
 }
 
 impl Trial {
@@ -28,15 +30,32 @@ impl Trial {
     }
 }
 
+/// A table's error may be `times` the `std`, or times these `floors`. With floors, the coarsest table has one error
+/// everywhere, and so the fewest pieces.
+fn by(floors: &[f64], times: f64) -> Coarsening {
+    Coarsening {
+        errors: floors.iter().map(|floor| times * floor).collect(),
+        share: if floors.is_empty() { times } else { times.min(0.5) },
+    }
+}
+
+fn with_coarsening(model: &Model, spent: Spent, coarsening: Coarsening) -> Model {
+    let mut model = model.clone();
+    model.summary_mut().budget = Some(Spent { coarsening: Some(coarsening), ..spent });
+    model
+}
+
 impl Budget {
     /// An error in proportion to the `std` suits a target of many decades. One with a floor also spares the table
     /// the dips of the `std` at each quiet reading. Both are tried, and the better score wins.
-    pub(super) fn coarsen(&self, model: Model) -> Result<Model> {
-        let whole = match self.trial(&model, Coarsening::default()) {
-            Ok(trial) if self.allows(trial.used) => return Ok(trial.model),
+    pub(super) fn coarsen(&self, model: &Model) -> Result<Outcome> {
+        let whole = match self.trial(model, Coarsening::default()) {
+            Ok(trial) if self.allows(trial.used) => {
+                return Ok(Outcome::Fits { model: Box::new(trial.model), times: trial.times, enough: None });
+            }
             Ok(trial) => Some(trial),
             // Only a coarser table can hold a model with so much detail.
-            Err(Error::Export(_)) => None,
+            Err(Error::Export(_) | Error::Refused(_)) => None,
             Err(error) => return Err(error),
         };
         let along = model.predict(&model.slice(model.first_input(), None, None, 101)?);
@@ -46,43 +65,57 @@ impl Budget {
         };
         let floors = [vec![], (0..model.outputs().len()).map(usual).filter(|&std| std > 0.0).collect()];
         let trials: Vec<Trial> =
-            floors.iter().map(|floors| self.shrink(&model, floors, whole.as_ref())).collect::<Result<_>>()?;
-        let smallest = trials.iter().map(|trial| trial.used).min().unwrap_or_default();
+            floors.iter().map(|floors| self.shrink(model, floors, whole.as_ref())).collect::<Result<_>>()?;
+        let smallest =
+            trials.iter().map(|trial| trial.used).min_by_key(|&used| self.strain(used)).unwrap_or_default();
         let best = trials
             .into_iter()
             .filter(|trial| self.allows(trial.used))
             .min_by(|a, b| a.nlpd().total_cmp(&b.nlpd()));
-        best.map(|trial| trial.model).ok_or_else(|| self.too_small(smallest))
+        let Some(Trial { model: best, times, .. }) = best else { return Ok(Outcome::TooSmall(smallest)) };
+        let mut enough = Vec::from_iter(whole.map(|whole| whole.used));
+        for floors in floors.iter().filter(|_| times > FAR_WORSE) {
+            enough.extend(self.coarsest_enough(model, floors)?);
+        }
+        let enough = enough.into_iter().min_by_key(|&used| self.strain(used));
+        Ok(Outcome::Fits { model: Box::new(best), times, enough })
+    }
+
+    /// What the coarsest table takes whose error is near the model's own.
+    fn coarsest_enough(&self, model: &Model, floors: &[f64]) -> Result<Option<Used>> {
+        let (mut fine, mut coarse, mut found) = (TOLERANCE, 100.0_f64, None);
+        while coarse > 1.1 * fine {
+            let middle = (fine * coarse).sqrt();
+            let coarser = with_coarsening(model, self.spent(Used::default()), by(floors, middle));
+            match Export::new(&coarser, self.export_options(Form::Table)).and_then(|export| scores(&export)) {
+                Ok([ours, best]) if ours.rmse > NEAR_ENOUGH * best.rmse => coarse = middle,
+                Ok(_) => (fine, found) = (middle, Some(middle)),
+                Err(Error::Export(_) | Error::Refused(_) | Error::Rounding(_)) => fine = middle,
+                Err(error) => return Err(error),
+            }
+        }
+        found.map(|times| Ok(self.trial(model, by(floors, times))?.used)).transpose()
     }
 
     fn trial(&self, model: &Model, coarsening: Coarsening) -> Result<Trial> {
-        let mut model = model.clone();
-        model.summary_mut().budget =
-            Some(Spent { coarsening: Some(coarsening.clone()), ..self.spent(Used::default()) });
+        let mut model = with_coarsening(model, self.spent(Used::default()), coarsening.clone());
         let export = Export::new(&model, self.export_options(self.form))?;
-        let (used, [held_out, unlimited]) = (self.used_by(&export)?, scores(&export)?.map(Some));
+        let (used, [ours, best]) = (self.used_by(&export)?, scores(&export)?);
         let table_bytes =
             (export.form() == Form::Table).then(|| [export.expected_bytes(), export.constant_bytes()]);
         let coarsening = table_bytes.map(|_| coarsening);
-        if let Some(times) =
-            held_out.zip(unlimited).map(|(ours, best)| ours.rmse / best.rmse).filter(|&times| times > 3.0)
-        {
-            let note = format!(
-                "within this budget the error is {times:.0} times the model's own; raise the budget if you can"
-            );
-            model.summary_mut().notes.push(note);
-        }
+        let (held_out, unlimited) = (Some(ours), Some(best));
         model.summary_mut().budget = Some(Spent { held_out, unlimited, coarsening, ..self.spent(used) });
-        Ok(Trial { model, used, table_bytes })
+        Ok(Trial {
+            model,
+            used,
+            table_bytes,
+            times: if best.rmse > 0.0 { ours.rmse / best.rmse } else { 1.0 },
+        })
     }
 
     /// The finest table that fits, or else the coarsest, whose error is a multiple of the `std` or of these `floors`.
     fn shrink(&self, model: &Model, floors: &[f64], whole: Option<&Trial>) -> Result<Trial> {
-        // With floors, the coarsest table has one error everywhere, and so the fewest pieces.
-        let by = |times: f64| Coarsening {
-            errors: floors.iter().map(|floor| times * floor).collect(),
-            share: if floors.is_empty() { times } else { times.min(0.5) },
-        };
         let room_after = |trial: &Trial| {
             let over = self.flash_bytes.map_or(0, |most| trial.used.flash_bytes.saturating_sub(most));
             // Cycles fall only with the steps of the search for a piece, and so with each halving of the table.
@@ -90,22 +123,39 @@ impl Budget {
                 .table_bytes
                 .map(|[whole, arrays]| whole.saturating_sub(if over > 0 { over } else { arrays / 2 }))
         };
-        let (mut fine, mut room) = (TOLERANCE / 8.0, whole.and_then(room_after));
+        let (mut too_fine, mut room, mut fitting) = (TOLERANCE / 8.0, whole.and_then(room_after), None);
         loop {
-            let (most, mut coarse) = (room.or(self.flash_bytes).unwrap_or(self.chip.flash_bytes()), COARSEST);
+            let most = room.or(self.flash_bytes).unwrap_or(self.chip.flash_bytes());
+            let (mut fine, mut coarse) = (too_fine, COARSEST);
             while coarse > 1.05 * fine {
                 let middle = (fine * coarse).sqrt();
-                match export::coarsened_bytes(model, &self.export_options(Form::Table), &by(middle), most) {
+                match export::coarsened_bytes(
+                    model,
+                    &self.export_options(Form::Table),
+                    &by(floors, middle),
+                    most,
+                ) {
                     Ok(bytes) if bytes <= most => coarse = middle,
-                    Ok(_) | Err(Error::Export(_) | Error::Rounding(_)) => fine = middle,
+                    Ok(_) | Err(Error::Export(_) | Error::Refused(_) | Error::Rounding(_)) => fine = middle,
                     Err(error) => return Err(error),
                 }
             }
-            let trial = self.trial(model, by(coarse))?;
-            if self.allows(trial.used) || coarse == COARSEST {
+            let trial = self.trial(model, by(floors, coarse))?;
+            if !self.allows(trial.used) {
+                if fitting.is_some() || coarse == COARSEST {
+                    return Ok(fitting.unwrap_or(trial));
+                }
+                (too_fine, room) = (coarse, room_after(&trial));
+                continue;
+            }
+            // The estimate may have been too high, and have left flash that a finer table can use.
+            let spare = self.flash_bytes.map_or(0, |most| most - trial.used.flash_bytes);
+            room =
+                trial.table_bytes.map(|[expected, _]| expected + spare).filter(|&room| 50 * room > 51 * most);
+            if room.is_none() || fitting.is_some() {
                 return Ok(trial);
             }
-            (fine, room) = (coarse, room_after(&trial));
+            fitting = Some(trial);
         }
     }
 }

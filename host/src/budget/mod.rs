@@ -1,14 +1,25 @@
-//! Fits a model into a chip's flash or a control loop's time: a loop over fitting, exporting and emulating.
+//! Sizes a model for a chip, with a budget of flash or cycles or with none: a loop over fitting, exporting and emulating.
 
 mod coarsen;
-mod points;
+mod contest;
+mod kept;
+mod ladder;
+mod teacher;
+
+pub use kept::{Kept, OnChip, Size};
 
 use crate::emulator::{self, TIMEOUT};
-use crate::export::{self, Chip, Export, Form};
-use crate::fit::{self, Spent};
-use crate::model::sound;
+use crate::export::{self, Chip, Estimate, Export, Form};
+use crate::fit::{self, AVERAGED_INPUTS, Spent};
 use crate::table::Dataset;
-use crate::{Error, Model, Result};
+use crate::{Advice, Error, Model, Note, Refusal, Result};
+use contest::Contest;
+use teacher::Taught;
+
+/// A budget that leaves more than so many times the error of no budget gets a warning,
+const FAR_WORSE: f64 = 2.0;
+/// which names one that leaves no more than this.
+const NEAR_ENOUGH: f64 = 1.25;
 
 /// What a model may take. At least one of the two limits must be given.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,40 +32,137 @@ pub struct Budget {
     pub chip: Chip,
     /// Whether only the mean is to be exported.
     pub mean_only: bool,
-    /// What to spend it on. By default that is a table for one or two inputs, and otherwise a kernel sum.
+    /// What to spend it on. By default one or two inputs get a table, unless a kernel sum does clearly better.
     pub form: Form,
 }
 
 /// What an export was measured to take.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default)]
 struct Used {
     flash_bytes: usize,
     /// At worst, if cycles are limited.
     cycles: Option<u64>,
 }
 
+/// What one form makes of a budget.
+enum Outcome {
+    Fits {
+        model: Box<Model>,
+        /// Its error, as a multiple of that with no budget.
+        times: f64,
+        /// If that is far worse, the least that would do.
+        enough: Option<Used>,
+    },
+    /// Even the smallest takes this much.
+    TooSmall(Used),
+}
+
 impl Budget {
-    /// The best model that fits. A table is that of the unbudgeted model, made coarser. A kernel sum gets the kernel,
-    /// unless the options name one, and the number of points that suit the budget.
+    /// The best model that fits. A table is that of the unbudgeted model, made coarser. A kernel sum has as many points,
+    /// or as large a network, as fit.
     pub fn fit(&self, data: &Dataset, options: &fit::Options) -> Result<Model> {
         if options.points.is_some() || (self.flash_bytes.is_none() && self.cycles.is_none()) {
-            return Err(Error::Fit("a budget is --flash or --cycles, and it chooses --points itself".into()));
+            return Err(Refusal::BudgetOrPoints.into());
         }
         let budget =
             Self { flash_bytes: self.flash_bytes.map(|bytes| bytes.min(self.chip.flash_bytes())), ..*self };
-        let varies = |column: &&Vec<f64>| options.fixed || column.iter().any(|&x| x != column[0]);
-        sound::fit(data, options, |data| {
-            let options = fit::Options { keep_all: true, ..options.clone() };
-            match (self.form, data.inputs().columns().iter().filter(varies).count()) {
-                (Form::Table, _) | (Form::Auto, ..=2) => budget.coarsen(Model::fit(data, &options)?),
-                _ => budget.spend_on_points(data, &fit::Options { one_kernel: true, ..options }),
-            }
+        let taught = Taught::new(data, options)?;
+        let has_table = self.form == Form::Table
+            || (self.form == Form::Auto && taught.model.used_inputs() <= AVERAGED_INPUTS);
+        let table = has_table.then(|| budget.coarsen(&taught.model)).transpose()?;
+        let is_settled =
+            self.form == Form::Table || matches!(table, Some(Outcome::Fits { times: ..=NEAR_ENOUGH, .. }));
+        let model = taught.model.clone();
+        let sum = || match taught.teacher()? {
+            Some(teacher) => Contest::run(&budget, &teacher),
+            None => budget.as_it_is(model),
+        };
+        match table {
+            Some(table) if is_settled => budget.announced(table),
+            Some(table) => budget.announced(budget.better(table, sum()?)),
+            None => budget.announced(sum()?),
+        }
+    }
+
+    /// For a model that cannot be made smaller.
+    fn as_it_is(&self, mut model: Model) -> Result<Outcome> {
+        let used = self.used_by(&Export::new(&model, self.export_options(Form::Sum))?)?;
+        model.summary_mut().budget = Some(self.spent(used));
+        Ok(if self.allows(used) {
+            Outcome::Fits { model: Box::new(model), times: 1.0, enough: None }
+        } else {
+            Outcome::TooSmall(used)
         })
+    }
+
+    /// The two are scored on different rows, so a sum must be clearly better.
+    fn better(&self, table: Outcome, sum: Outcome) -> Outcome {
+        const CLEARLY: f64 = 1.1;
+        let least =
+            |both: [Option<Used>; 2]| both.into_iter().flatten().min_by_key(|&used| self.strain(used));
+        match (table, sum) {
+            (
+                Outcome::Fits { model, times, enough },
+                Outcome::Fits { model: sum, times: sum_times, enough: sum_enough },
+            ) => {
+                let (model, times) =
+                    if CLEARLY * sum_times < times { (sum, sum_times) } else { (model, times) };
+                Outcome::Fits { model, times, enough: least([enough, sum_enough]) }
+            }
+            (Outcome::TooSmall(table), Outcome::TooSmall(sum)) => {
+                Outcome::TooSmall(least([Some(table), Some(sum)]).unwrap_or(table))
+            }
+            (Outcome::TooSmall(_), fits) | (fits, Outcome::TooSmall(_)) => fits,
+        }
+    }
+
+    /// The model, whose first note says so if the budget has cost it much.
+    fn announced(&self, outcome: Outcome) -> Result<Model> {
+        let (mut model, times, enough) = match outcome {
+            Outcome::Fits { model, times, enough } => (*model, times, enough),
+            Outcome::TooSmall(smallest) => return Err(self.too_small(smallest)),
+        };
+        if times > FAR_WORSE {
+            let near = match enough {
+                Some(_) => format!("a larger one comes within {:.0}% of it", 100.0 * (NEAR_ENOUGH - 1.0)),
+                None => format!("no budget on an {} comes near that", self.chip),
+            };
+            let text =
+                format!("within this budget the error is {times:.1} times that with no budget; {near}");
+            let note = Note::advising(text, self.raised_to(enough));
+            model.summary_mut().notes.insert(0, note);
+        }
+        Ok(model)
+    }
+
+    /// The budget that allows this much, with a little to spare.
+    fn raised_to(&self, used: Option<Used>) -> Advice {
+        let spare = |count: u64| count + count / 50;
+        let needed = used.map(|Used { flash_bytes, cycles }| {
+            Estimate { flash_bytes: spare(flash_bytes as u64) as usize, cycles: spare(cycles.unwrap_or(0)) }
+                .rounded()
+        });
+        Advice::RaiseBudget {
+            flash_bytes: self.flash_bytes.zip(needed).map(|(most, needed)| most.max(needed.flash_bytes)),
+            cycles: self.cycles.zip(needed).map(|(most, needed)| most.max(needed.cycles)),
+        }
+    }
+
+    /// The millionths of the tighter limit that this takes.
+    fn strain(&self, used: Used) -> u64 {
+        let flash = self.flash_bytes.map(|most| (used.flash_bytes as u64, most as u64));
+        let shares = flash.into_iter().chain(used.cycles.zip(self.cycles));
+        shares.map(|(used, most)| used * 1_000_000 / most.max(1)).max().unwrap_or(0)
     }
 
     fn allows(&self, used: Used) -> bool {
         self.flash_bytes.is_none_or(|most| used.flash_bytes <= most)
             && self.cycles.is_none_or(|most| used.cycles <= Some(most))
+    }
+
+    /// No estimate is too large by as much as a half.
+    fn might_allow(&self, Estimate { flash_bytes, cycles }: Estimate) -> bool {
+        self.allows(Used { flash_bytes: flash_bytes / 2, cycles: Some(cycles / 2) })
     }
 
     fn export_options(&self, form: Form) -> export::Options {
@@ -75,13 +183,8 @@ impl Budget {
         Spent { chip, mean_only, flash_bytes, cycles, held_out: None, unlimited: None, coarsening: None }
     }
 
-    fn too_small(&self, smallest: Used) -> Error {
-        let time = smallest.cycles.map(|cycles| format!(" and {cycles} cycles")).unwrap_or_default();
-        let advice = if self.mean_only { "raise the budget" } else { "raise the budget, or try --mean-only" };
-        Error::Fit(format!(
-            "no model fits: the smallest takes {} bytes{time} on an {}; {advice}",
-            smallest.flash_bytes, self.chip
-        ))
+    fn too_small(&self, Used { flash_bytes, cycles }: Used) -> Error {
+        Refusal::BudgetTooSmall { flash_bytes, cycles, chip: self.chip, mean_only: self.mean_only }.into()
     }
 }
 

@@ -72,6 +72,11 @@ impl Call {
         self.given[self.index(parameter)?].as_ref()
     }
 
+    /// Whether none of these was typed.
+    pub fn lacks(&self, parameters: &[&str]) -> bool {
+        parameters.iter().all(|parameter| self.typed(parameter).is_none())
+    }
+
     pub fn has_arguments(&self) -> bool {
         self.given.iter().any(Option::is_some)
     }

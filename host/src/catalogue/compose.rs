@@ -3,9 +3,10 @@
 use kriglet::kernel::{Constant, Product, Sum};
 
 use super::erased::{AnyKernel, List};
+use super::facts::Variance;
 use super::kernels::KERNELS;
 use super::unknowns::{Belief, Guess};
-use super::{Built, Code, Scope, bind, wrappers};
+use super::{Built, Code, Scope, bind, find, wrappers};
 use crate::Result;
 use crate::expr::{Expr, Form};
 use crate::trace::Trace;
@@ -34,13 +35,11 @@ pub fn part(expr: &Expr<Trace>, scope: &Scope) -> Result<Built<AnyKernel>> {
                 if scope.learning { learned_variance(Some(typed.value()), expr, scope) } else { *typed };
             let constant = Constant::<List>::new(variance).map_err(|cause| expr.error(cause.to_string()))?;
             let code = Code::new("kernel::Constant", &[&scope.input_type()], vec![Code::number(variance)]);
-            Ok(Built { value: AnyKernel::stationary(constant, &[]), code, expr: Expr::number(variance) })
+            Ok(Built { value: AnyKernel::new(constant), code, expr: Expr::number(variance) })
         }
         Form::Sum(terms) => {
             let terms = terms.iter().map(|term| kernel(term, scope)).collect::<Result<_>>()?;
-            Ok(combine(terms, Form::Sum, ("kernel::Sum", '+'), |a, b| {
-                AnyKernel::stationary(Sum(a.clone(), b.clone()), &[a, b])
-            }))
+            Ok(combine(terms, Form::Sum, ("kernel::Sum", '+'), |a, b| AnyKernel::new(Sum(a, b))))
         }
         Form::Product(factors) => {
             let factors = wrappers::anchored(factors, scope);
@@ -54,15 +53,15 @@ pub fn part(expr: &Expr<Trace>, scope: &Scope) -> Result<Built<AnyKernel>> {
             };
             let factors = factors.iter().enumerate().map(factor).collect::<Result<_>>()?;
             Ok(combine(factors, Form::Product, ("kernel::Product", '*'), |a, b| {
-                AnyKernel::stationary(Product(a.clone(), b.clone()), &[a, b])
+                AnyKernel::new(Product(a, b))
             }))
         }
         _ => {
             let (entry, mut call) = bind(KERNELS, "kernel", expr, scope)?;
-            if let Some(wrapped) = wrappers::for_kernel(&call)? {
+            if let Some(wrapped) = wrappers::for_kernel(&entry.facts, &call)? {
                 return part(&wrapped, scope);
             }
-            if wrappers::needs_true_inputs(&call) {
+            if wrappers::needs_true_inputs(&entry.facts, &call) {
                 call.scope = scope.without_origin();
                 return wrappers::shifted_back(entry.run(call)?, scope);
             }
@@ -82,14 +81,13 @@ fn learned_variance(typed: Option<f64>, of: &Expr<Trace>, scope: &Scope) -> Trac
 
 /// The kernel that a wrapper is about.
 fn wrapped(expr: &Expr<Trace>) -> Option<&Expr<Trace>> {
-    let (name, arguments) = expr.unpinned().0.as_call()?;
+    find(KERNELS, expr).filter(|entry| entry.facts.variance == Variance::OfItsKernel)?;
+    let (_, arguments) = expr.unpinned().0.as_call()?;
     let kernel = arguments
         .iter()
         .enumerate()
         .find(|(position, (key, _))| key.as_deref().map_or(*position == 0, |key| key == "kernel"));
-    kernel
-        .filter(|_| ["warped", "on", "scaled", "locally_stationary"].contains(&name))
-        .map(|(_, (_, kernel))| kernel)
+    kernel.map(|(_, (_, kernel))| kernel)
 }
 
 fn leading_name(expr: &Expr<Trace>) -> Option<&str> {
@@ -103,7 +101,7 @@ fn has_variance(expr: &Expr<Trace>) -> bool {
     match &expr.unpinned().0.form {
         Form::Number(_) | Form::Sum(_) => true,
         Form::Product(factors) => factors.iter().any(has_variance),
-        Form::Call(name, _) if name == "multi_fidelity" => true,
+        _ if find(KERNELS, expr).is_some_and(|entry| entry.facts.variance == Variance::Own) => true,
         _ => wrapped(expr).is_some_and(has_variance),
     }
 }
@@ -112,11 +110,11 @@ fn combine(
     parts: Vec<Built<AnyKernel>>,
     form: fn(Vec<Expr<Trace>>) -> Form<Trace>,
     (path, symbol): (&'static str, char),
-    join: fn(&AnyKernel, &AnyKernel) -> AnyKernel,
+    join: fn(AnyKernel, AnyKernel) -> AnyKernel,
 ) -> Built<AnyKernel> {
     let expr = form(parts.iter().map(|part| part.expr.clone()).collect()).into();
     let pairs = parts.into_iter().map(|part| (part.value, part.code));
-    let joined = pairs.reduce(|a, b| (join(&a.0, &b.0), Code::operator(path, symbol, a.1, b.1)));
+    let joined = pairs.reduce(|a, b| (join(a.0, b.0), Code::operator(path, symbol, a.1, b.1)));
     let (value, code) = joined.expect("the parser makes no empty sum or product");
     Built { value, code, expr }
 }

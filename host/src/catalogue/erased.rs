@@ -6,9 +6,10 @@ use std::rc::Rc;
 use kriglet::Result;
 use kriglet::field::Field;
 use kriglet::kernel::envelope::Envelope;
-use kriglet::kernel::{Kernel, Point, Stationary};
+use kriglet::kernel::{Kernel, Point};
+use kriglet::mean::Mean;
 use kriglet::number::{Lift, Number};
-use kriglet::vector::{Shape, Vector};
+use kriglet::vector::{AsInput, Shape, Vector};
 use kriglet::warp::{Curve, Warp};
 
 use crate::trace::Trace;
@@ -23,9 +24,20 @@ impl<T> AsRef<[T]> for List<T> {
     }
 }
 
+impl<T> AsInput<Self> for List<T> {
+    fn values(&self) -> &[T] {
+        &self.0
+    }
+
+    fn into_input(self) -> Self {
+        self
+    }
+}
+
 impl<T> Vector for List<T> {
     type Item = T;
     type With<N: Number> = Vec<N>;
+    type Words<W: bytemuck::Pod> = ();
     const LEN: Option<usize> = None;
 
     fn collect<N: Number>(items: impl Iterator<Item = N>) -> Vec<N> {
@@ -59,6 +71,7 @@ trait FlatKernel {
     fn point(&self, x: &[Trace]) -> Result<Vec<Trace>>;
     fn pair(&self, a: &[Trace], b: &[Trace]) -> Trace;
     fn diagonal(&self, a: &[Trace]) -> Trace;
+    fn is_stationary_along(&self, input: usize) -> bool;
 }
 
 struct Flattened<K: Kernel<Input = List>> {
@@ -89,22 +102,18 @@ impl<K: Kernel<Input = List>> FlatKernel for Flattened<K> {
     fn diagonal(&self, a: &[Trace]) -> Trace {
         self.kernel.diagonal(&self.structured(a))
     }
+
+    fn is_stationary_along(&self, input: usize) -> bool {
+        self.kernel.is_stationary_along(input)
+    }
 }
 
 #[derive(Clone)]
-pub struct AnyKernel {
-    kernel: Rc<dyn FlatKernel>,
-    pub stationary: bool,
-}
+pub struct AnyKernel(Rc<dyn FlatKernel>);
 
 impl AnyKernel {
     pub fn new(kernel: impl Kernel<Input = List> + 'static) -> Self {
-        Self { kernel: Rc::new(Flattened { kernel, like: OnceCell::new() }), stationary: false }
-    }
-
-    /// For a kernel that is stationary when its `parts` are.
-    pub fn stationary(kernel: impl Stationary<Input = List> + 'static, parts: &[&Self]) -> Self {
-        Self { stationary: parts.iter().all(|part| part.stationary), ..Self::new(kernel) }
+        Self(Rc::new(Flattened { kernel, like: OnceCell::new() }))
     }
 }
 
@@ -113,40 +122,56 @@ impl Kernel for AnyKernel {
     type Shape = List;
 
     fn point<N: Lift<Trace>>(&self, x: &Vec<N>) -> Result<Vec<N>> {
-        self.kernel.point(&lower(x)).map(raise)
+        self.0.point(&lower(x)).map(raise)
     }
 
     fn pair<N: Lift<Trace>>(&self, a: &Vec<N>, b: &Vec<N>) -> N {
-        N::lift(self.kernel.pair(&lower(a), &lower(b)))
+        N::lift(self.0.pair(&lower(a), &lower(b)))
     }
 
     fn diagonal<N: Lift<Trace>>(&self, a: &Vec<N>) -> N {
-        N::lift(self.kernel.diagonal(&lower(a)))
+        N::lift(self.0.diagonal(&lower(a)))
+    }
+
+    fn is_stationary_along(&self, input: usize) -> bool {
+        self.0.is_stationary_along(input)
     }
 }
 
-/// Those who need it test the `stationary` flag first.
-impl Stationary for AnyKernel {}
-
 type Function<T> = Rc<dyn Fn(&Vec<Trace>) -> Result<T>>;
 
-/// A field, or a mean function.
+/// A field or a mean function, and whether it is constant along an input.
 #[derive(Clone)]
-pub struct AnyField(pub Function<Trace>);
+pub struct AnyField(pub Function<Trace>, Rc<dyn Fn(usize) -> bool>);
 
 impl AnyField {
-    pub fn new(field: impl Field<List> + 'static) -> Self {
-        Self(Rc::new(move |x| field.at(x)))
+    pub fn new(field: impl Field<List> + Clone + 'static) -> Self {
+        let copy = field.clone();
+        Self(Rc::new(move |x| field.at(x)), Rc::new(move |input| copy.is_constant_along(input)))
+    }
+
+    pub fn mean(mean: impl Mean<List> + Clone + 'static) -> Self {
+        let copy = mean.clone();
+        Self(Rc::new(move |x| Ok(mean.at(x))), Rc::new(move |input| copy.is_constant_along(input)))
     }
 
     pub fn constant(value: Trace) -> Self {
-        Self(Rc::new(move |_| Ok(value)))
+        Self::mean(kriglet::mean::Constant::unchecked(value))
+    }
+
+    /// For a field whose values are being learned. It may start flat, but need not stay so.
+    pub fn changing(self) -> Self {
+        Self(self.0, Rc::new(|_| false))
     }
 }
 
 impl Field<List> for AnyField {
     fn at<N: Lift<Trace>>(&self, x: &Vec<N>) -> Result<N> {
         self.0(&lower(x)).map(N::lift)
+    }
+
+    fn is_constant_along(&self, input: usize) -> bool {
+        self.1(input)
     }
 }
 

@@ -5,23 +5,72 @@ use kriglet::vector::dot;
 use kriglet::{Range, field};
 
 use super::erased::{AnyField, List};
+use super::facts::FieldFacts;
 use super::unknowns::{Belief, Guess};
-use super::{Built, Call, Code, Entry, Scope, bind, entry, networks, wrappers};
+use super::{Built, Call, Code, Entry, Scope, bind, networks, wrappers};
 use crate::Result;
 use crate::expr::{Expr, Form};
 use crate::trace::Trace;
 
 pub type Made = Result<(AnyField, Code)>;
 
-pub const FIELDS: &[Entry<AnyField>] = &[
-    entry("quadratic", &["a", "b", "center"], |call| bowl::<false>(call, "field::Quadratic")),
-    entry("cone", &["a", "b", "center"], |call| bowl::<true>(call, "field::Cone")),
-    entry("log_linear", &["a", "b"], log_linear),
-    entry("steps", &["edges", "values", "along"], steps),
-    entry("knots", &["at", "values", "along"], knots),
-    entry("latent_gp", &["points", "weights"], networks::latent_field),
-    entry("net", &["hidden", "weights"], networks::net_field),
-    entry("held", &["field", "from", "to"], held),
+pub const FIELDS: &[Entry<AnyField, FieldFacts>] = &[
+    Entry {
+        name: "quadratic",
+        parameters: &["a", "b", "center"],
+        build: |call| bowl::<false>(call, "field::Quadratic"),
+        facts: FieldFacts { trends: true, counts: &[] },
+        trials: &[("quadratic($P, $z, $r)", "quadratic")],
+    },
+    Entry {
+        name: "cone",
+        parameters: &["a", "b", "center"],
+        build: |call| bowl::<true>(call, "field::Cone"),
+        facts: FieldFacts { trends: true, counts: &[] },
+        trials: &[("cone($P, $z, $r)", "cone")],
+    },
+    Entry {
+        name: "log_linear",
+        parameters: &["a", "b"],
+        build: log_linear,
+        facts: FieldFacts { trends: true, counts: &[] },
+        trials: &[("log_linear($R, $r)", "log_linear")],
+    },
+    Entry {
+        name: "steps",
+        parameters: &["edges", "values", "along"],
+        build: steps,
+        facts: FieldFacts { trends: false, counts: &["along"] },
+        trials: &[("steps([-1, $U], [$P, $P, $P])", "steps")],
+    },
+    Entry {
+        name: "knots",
+        parameters: &["at", "values", "along"],
+        build: knots,
+        facts: FieldFacts { trends: false, counts: &["along"] },
+        trials: &[("knots([-3, 0, $U], [$P, $P, $P])", "knots")],
+    },
+    Entry {
+        name: "latent_gp",
+        parameters: &["points", "weights"],
+        build: networks::latent_field,
+        facts: FieldFacts { trends: false, counts: &["points"] },
+        trials: &[("latent_gp(2, weights=[$L, $[2d+3]])", "latent_gp(4)")],
+    },
+    Entry {
+        name: "net",
+        parameters: &["hidden", "weights"],
+        build: networks::net_field,
+        facts: FieldFacts { trends: true, counts: &["hidden"] },
+        trials: &[("net([2], weights=[$[2d+5]])", "net([3])")],
+    },
+    Entry {
+        name: "held",
+        parameters: &["field", "from", "to"],
+        build: held,
+        facts: FieldFacts { trends: false, counts: &[] },
+        trials: &[("held(log_linear($R, $r), -1, $p)", "held(cone)")],
+    },
 ];
 
 /// How far the logarithm of a piecewise field is expected to wander across the whole of the data.
@@ -55,10 +104,22 @@ fn field_in(range: Range, expr: &Expr<Trace>, scope: &Scope) -> Result<Built<Any
         Form::Number(typed) => *typed,
         _ => {
             let (entry, call) = bind(FIELDS, "field", expr, scope)?;
-            return wrappers::for_field(&call).map_or_else(|| entry.run(call), |held| field(&held, scope));
+            if entry.facts.trends && scope.learning && scope.inside != Some("held") {
+                return field(&Expr::call("held", [call.as_typed()]), scope);
+            }
+            let built = entry.run(call)?;
+            return Ok(if scope.learning { Built { value: built.value.changing(), ..built } } else { built });
         }
     };
     Ok(Built { value: AnyField::constant(value), code: Code::number(value), expr: Expr::number(value) })
+}
+
+/// Whether a field was given any value in the data's units. A plain number or a list of fields always is.
+pub fn has_units(field: &Expr<Trace>, scope: &Scope) -> bool {
+    bind(FIELDS, "", field, scope).map_or(true, |(entry, call)| {
+        let mut measured = entry.parameters.iter().filter(|name| !entry.facts.counts.contains(name));
+        measured.any(|name| call.typed(name).is_some_and(wrappers::has_numbers))
+    })
 }
 
 fn level(scope: &Scope) -> Guess {

@@ -1,49 +1,251 @@
 //! The kernels, and the envelopes of the locally stationary one.
 
 use kriglet::kernel::envelope::{Exponentials, Gaussian};
-use kriglet::kernel::{self, base};
+use kriglet::kernel::{self, Kernel, base};
 use kriglet::number::Number;
 
 use super::erased::{AnyEnvelope, AnyKernel, List, envelope};
+use super::facts::{KernelFacts, Origin, Rescaling, Scaling, Variance, Zero};
 use super::unknowns::{Belief, Guess};
-use super::{
-    Built, Call, Code, Entry, Scope, bind, build, compose, entry, fields, networks, spectrum, warps,
-};
+use super::wrappers::has_numbers;
+use super::{Built, Call, Code, Entry, Scope, bind, build, compose, fields, networks, spectrum, warps};
 use crate::Result;
 use crate::expr::Expr;
 use crate::trace::Trace;
 
 pub type Made = Result<(AnyKernel, Code)>;
 
-pub const KERNELS: &[Entry<AnyKernel>] = &[
-    entry("rbf", &["lengthscale"], |call| radial::<base::Rbf>(call, "kernel::Rbf")),
-    entry("matern12", &["lengthscale"], |call| radial::<base::Matern12>(call, "kernel::Matern12")),
-    entry("matern32", &["lengthscale"], |call| radial::<base::Matern32>(call, "kernel::Matern32")),
-    entry("matern52", &["lengthscale"], |call| radial::<base::Matern52>(call, "kernel::Matern52")),
-    entry("rational_quadratic", &["lengthscale", "alpha"], rational_quadratic),
-    entry("periodic", &["lengthscale", "period"], periodic),
-    entry("linear", &["bias", "slope", "offset"], linear),
-    entry("polynomial", &["degree", "bias", "slope"], polynomial),
-    entry("fbm", &["hurst"], fbm),
-    entry("mlp", &["weight", "bias"], networks::mlp),
-    entry("neural_net", &["weight", "bias", "sigma"], networks::neural_net),
-    entry("deep_net", &["depth", "activation", "weight", "bias"], networks::wide_net::<false>),
-    entry("neural_tangent", &["depth", "activation", "weight", "bias"], networks::wide_net::<true>),
-    entry("gibbs", &["lengthscale", "base"], gibbs),
-    entry("scaled", &["kernel", "amplitude"], scaled),
-    entry("locally_stationary", &["kernel", "envelope"], locally_stationary),
-    entry("warped", &["kernel", "warp"], warped),
-    entry("on", &["kernel", "inputs"], on),
-    entry("multi_fidelity", &["low", "gap", "rho", "along"], multi_fidelity),
+/// A kernel whose parameters carry the data's units, and move with its origin.
+const IN_DATA_UNITS: KernelFacts =
+    KernelFacts { origin: Origin::Followed, variance: Variance::Missing, scaling: Scaling::Own };
+const WIDE_NET: KernelFacts = KernelFacts {
+    origin: Origin::AddedBack,
+    variance: Variance::Missing,
+    scaling: Scaling::Rescaled(|call| {
+        call.lacks(&["weight"]).then_some(Rescaling { zero: Zero::Learned, learns_widths: true })
+    }),
+};
+
+pub const KERNELS: &[Entry<AnyKernel, KernelFacts>] = &[
+    Entry {
+        name: "rbf",
+        parameters: &["lengthscale"],
+        build: |call| radial::<base::Rbf>(call, "kernel::Rbf"),
+        facts: IN_DATA_UNITS,
+        trials: &[("rbf($p)", "rbf")],
+    },
+    Entry {
+        name: "matern12",
+        parameters: &["lengthscale"],
+        build: |call| radial::<base::Matern12>(call, "kernel::Matern12"),
+        facts: IN_DATA_UNITS,
+        trials: &[("matern12($p)", "matern12")],
+    },
+    Entry {
+        name: "matern32",
+        parameters: &["lengthscale"],
+        build: |call| radial::<base::Matern32>(call, "kernel::Matern32"),
+        facts: IN_DATA_UNITS,
+        trials: &[("matern32($p)", "matern32")],
+    },
+    Entry {
+        name: "matern52",
+        parameters: &["lengthscale"],
+        build: |call| radial::<base::Matern52>(call, "kernel::Matern52"),
+        facts: IN_DATA_UNITS,
+        trials: &[("matern52($p)", "matern52")],
+    },
+    Entry {
+        name: "rational_quadratic",
+        parameters: &["lengthscale", "alpha"],
+        build: rational_quadratic,
+        facts: IN_DATA_UNITS,
+        trials: &[("rational_quadratic($p, $P)", "rational_quadratic")],
+    },
+    Entry {
+        name: "periodic",
+        parameters: &["lengthscale", "period"],
+        build: periodic,
+        facts: IN_DATA_UNITS,
+        trials: &[("periodic($p, $p)", "periodic")],
+    },
+    Entry {
+        name: "linear",
+        parameters: &["bias", "slope", "offset"],
+        build: linear,
+        facts: IN_DATA_UNITS,
+        trials: &[("linear($Z, $z, $r)", "linear")],
+    },
+    Entry {
+        name: "polynomial",
+        parameters: &["degree", "bias", "slope"],
+        build: polynomial,
+        facts: KernelFacts {
+            origin: Origin::AddedBack,
+            variance: Variance::Missing,
+            scaling: Scaling::Rescaled(|call| {
+                call.lacks(&["slope"]).then_some(Rescaling { zero: Zero::Mean, learns_widths: false })
+            }),
+        },
+        trials: &[("polynomial(3, $Z, $z)", "polynomial(3)")],
+    },
+    Entry {
+        name: "fbm",
+        parameters: &["hurst"],
+        build: fbm,
+        facts: KernelFacts {
+            origin: Origin::AddedBack,
+            variance: Variance::Missing,
+            scaling: Scaling::Rescaled(|call| {
+                Some(Rescaling { zero: Zero::BelowData, learns_widths: call.scope.inputs() > 1 })
+            }),
+        },
+        trials: &[("fbm($U)", "fbm")],
+    },
+    Entry {
+        name: "mlp",
+        parameters: &["weight", "bias"],
+        build: networks::mlp,
+        facts: KernelFacts {
+            origin: Origin::AddedBack,
+            variance: Variance::Missing,
+            scaling: Scaling::Rescaled(|call| {
+                call.lacks(&["weight"]).then_some(Rescaling { zero: Zero::Learned, learns_widths: false })
+            }),
+        },
+        trials: &[("mlp($z, $Z)", "mlp")],
+    },
+    Entry {
+        name: "neural_net",
+        parameters: &["weight", "bias", "sigma"],
+        build: networks::neural_net,
+        facts: KernelFacts {
+            origin: Origin::AddedBack,
+            variance: Variance::Missing,
+            scaling: Scaling::Rescaled(|call| {
+                call.lacks(&["weight", "sigma"])
+                    .then_some(Rescaling { zero: Zero::Learned, learns_widths: false })
+            }),
+        },
+        trials: &[
+            ("neural_net($z, $Z)", "neural_net"),
+            ("neural_net(sigma=$M)", "neural_net(sigma=[[2, 0.3, -0.2], [0.3, 1.3, 0.1], [-0.2, 0.1, 1.5]])"),
+        ],
+    },
+    Entry {
+        name: "deep_net",
+        parameters: &["depth", "activation", "weight", "bias"],
+        build: networks::wide_net::<false>,
+        facts: WIDE_NET,
+        trials: &[
+            ("deep_net(3, relu, $Z, $Z)", "deep_net(2, relu)"),
+            ("deep_net(2, erf, $Z, $Z)", "deep_net(2, erf)"),
+        ],
+    },
+    Entry {
+        name: "neural_tangent",
+        parameters: &["depth", "activation", "weight", "bias"],
+        build: networks::wide_net::<true>,
+        facts: WIDE_NET,
+        trials: &[
+            ("neural_tangent(3, relu, $Z, $Z)", "neural_tangent(2, relu)"),
+            ("neural_tangent(2, erf, $Z, $Z)", "neural_tangent(2, erf)"),
+        ],
+    },
+    Entry {
+        name: "gibbs",
+        parameters: &["lengthscale", "base"],
+        build: gibbs,
+        facts: KernelFacts {
+            origin: Origin::Followed,
+            variance: Variance::Missing,
+            scaling: Scaling::Rescaled(gibbs_rescaling),
+        },
+        trials: &[
+            ("gibbs($F)", "gibbs"),
+            ("gibbs($F, matern12)", "gibbs(cone, matern12)"),
+            ("gibbs($f, matern32)", "gibbs([log_linear, constant], matern32)"),
+            ("gibbs($f, matern52)", "gibbs([knots, knots(along=1)], matern52)"),
+        ],
+    },
+    Entry {
+        name: "scaled",
+        parameters: &["kernel", "amplitude"],
+        build: scaled,
+        facts: KernelFacts {
+            origin: Origin::Followed,
+            variance: Variance::OfItsKernel,
+            scaling: Scaling::Own,
+        },
+        trials: &[("scaled($K, $F)", "scaled(rbf)")],
+    },
+    Entry {
+        name: "locally_stationary",
+        parameters: &["kernel", "envelope"],
+        build: locally_stationary,
+        facts: KernelFacts {
+            origin: Origin::AddedBack,
+            variance: Variance::OfItsKernel,
+            scaling: Scaling::Rescaled(|call| {
+                (!has_numbers(&call.as_typed()))
+                    .then_some(Rescaling { zero: Zero::Learned, learns_widths: false })
+            }),
+        },
+        trials: &[
+            ("locally_stationary(rbf($P), gaussian(0))", "locally_stationary(rbf, gaussian)"),
+            ("locally_stationary(rbf($U), gaussian(-0.5))", "locally_stationary(rbf(1), gaussian(-0.2))"),
+        ],
+    },
+    Entry {
+        name: "warped",
+        parameters: &["kernel", "warp"],
+        build: warped,
+        facts: KernelFacts {
+            origin: Origin::AsItsWarp,
+            variance: Variance::OfItsKernel,
+            scaling: Scaling::IntoItsWarp,
+        },
+        trials: &[("warped($K, sinusoidal($r, $r))", "warped(rbf, [kumaraswamy, log])")],
+    },
+    Entry {
+        name: "on",
+        parameters: &["kernel", "inputs"],
+        build: on,
+        facts: KernelFacts {
+            origin: Origin::Followed,
+            variance: Variance::OfItsKernel,
+            scaling: Scaling::Own,
+        },
+        trials: &[("on(rbf($P) + fbm($U), [0])", "on(matern32, [x1]) + on(linear, [0])")],
+    },
+    Entry {
+        name: "multi_fidelity",
+        parameters: &["low", "gap", "rho", "along"],
+        build: multi_fidelity,
+        facts: KernelFacts { origin: Origin::AddedBack, variance: Variance::Own, scaling: Scaling::Own },
+        trials: &[("multi_fidelity(rbf($P), mlp($Z, $Z), $R, 0)", "multi_fidelity(rbf, matern32, along=1)")],
+    },
 ];
 
 pub const ENVELOPES: &[Entry<AnyEnvelope>] = &[
-    entry("exponentials", &["weights", "rates"], exponentials),
-    entry("gaussian", &["rate"], |call| {
-        let rate =
-            call.number("rate", Guess::positive(gaussian_unit(&call.scope), Belief::shape(0.0, 3.0, 9.0)))?;
-        Ok((envelope(Gaussian::new(rate)?), call.code("kernel::envelope::Gaussian", &[Code::float()])))
-    }),
+    Entry {
+        name: "exponentials",
+        parameters: &["weights", "rates"],
+        build: exponentials,
+        facts: (),
+        trials: &[("exponentials([$Z, $Z], [$r, $R])", "exponentials([1, 1])")],
+    },
+    Entry {
+        name: "gaussian",
+        parameters: &["rate"],
+        build: |call| {
+            let rate = call
+                .number("rate", Guess::positive(gaussian_unit(&call.scope), Belief::shape(0.0, 3.0, 9.0)))?;
+            Ok((envelope(Gaussian::new(rate)?), call.code("kernel::envelope::Gaussian", &[Code::float()])))
+        },
+        facts: (),
+        trials: &[("gaussian($U)", "gaussian")],
+    },
 ];
 
 pub fn lengthscale_role(scope: &Scope, input: usize) -> String {
@@ -58,14 +260,14 @@ fn lengthscales(call: &mut Call) -> Result<List> {
 
 fn radial<B: base::Base + 'static>(call: &mut Call, path: &'static str) -> Made {
     let kernel = kernel::Radial::<_, B>::new(lengthscales(call)?)?;
-    Ok((AnyKernel::stationary(kernel, &[]), call.code_on_input(path)))
+    Ok((AnyKernel::new(kernel), call.code_on_input(path)))
 }
 
 fn rational_quadratic(call: &mut Call) -> Made {
     let lengthscale = lengthscales(call)?;
     let alpha = call.number("alpha", Guess::positive(1.0, Belief::size(0.0, -7.0, 9.0)))?;
     let kernel = kernel::RationalQuadratic::new(lengthscale, alpha)?;
-    Ok((AnyKernel::stationary(kernel, &[]), call.code_on_input("kernel::RationalQuadratic")))
+    Ok((AnyKernel::new(kernel), call.code_on_input("kernel::RationalQuadratic")))
 }
 
 fn periodic(call: &mut Call) -> Made {
@@ -90,10 +292,7 @@ fn periodic(call: &mut Call) -> Made {
         let rate = (period / axis.span() / 6.0).min(1.0);
         Guess::positive(period, Belief::size(0.0, -3.0 / rate, 3.0 / rate)).at_rate(rate)
     })?;
-    Ok((
-        AnyKernel::stationary(kernel::Periodic::new(lengthscale, period)?, &[]),
-        call.code_on_input("kernel::Periodic"),
-    ))
+    Ok((AnyKernel::new(kernel::Periodic::new(lengthscale, period)?), call.code_on_input("kernel::Periodic")))
 }
 
 fn linear(call: &mut Call) -> Made {
@@ -133,6 +332,12 @@ fn gibbs(call: &mut Call) -> Made {
         "matern32" => gibbs_on(call, base::Matern32, "Matern32"),
         _ => gibbs_on(call, base::Matern52, "Matern52"),
     }
+}
+
+/// One field serves all the inputs, so they need a common unit, unless the field was typed in the data's own.
+fn gibbs_rescaling(call: &Call) -> Option<Rescaling> {
+    let has_units = call.typed("lengthscale").is_some_and(|field| fields::has_units(field, &call.scope));
+    (call.scope.inputs() > 1 && !has_units).then_some(Rescaling { zero: Zero::Mean, learns_widths: true })
 }
 
 fn gibbs_on<B: base::Base + Copy + 'static>(call: &mut Call, base: B, name: &str) -> Made {
@@ -206,7 +411,7 @@ fn on(call: &mut Call) -> Made {
     let expr = Expr::list(inputs.iter().map(|&input| call.input_number(input)));
     let inputs = call.part("inputs", Built { value: List(inputs), code, expr });
     let code = over_parts(call, "kernel::On", Some(&call.scope.input_type()));
-    Ok((AnyKernel::stationary(kernel::On::<List, _, _>::new(kernel.clone(), inputs)?, &[&kernel]), code))
+    Ok((AnyKernel::new(kernel::On::<List, _, _>::new(kernel, inputs)?), code))
 }
 
 fn multi_fidelity(call: &mut Call) -> Made {
@@ -264,7 +469,7 @@ fn locally_stationary(call: &mut Call) -> Made {
         return Ok((AnyKernel::new(kernel), over_parts(call, PATH, None).checked_as(checked)));
     }
     let kernel = inner(call, &scope)?;
-    if !kernel.stationary {
+    if !(0..scope.inputs()).all(|input| kernel.is_stationary_along(input)) {
         return Err(call.error("kernel", "`kernel` must be stationary: made of rbf, the Matérns, rational_quadratic, periodic and constants"));
     }
     let envelope = call.part("envelope", build(ENVELOPES, "envelope", &envelope, &scope)?);

@@ -1,13 +1,11 @@
 //! Mean functions, and the scales of outputs that share a kernel.
 
-use std::rc::Rc;
-
-use kriglet::mean::{Linear, Mean};
+use kriglet::mean::Linear;
 use kriglet::number::Number;
 
 use super::erased::AnyField;
 use super::unknowns::{Belief, Guess};
-use super::{Built, Code, Entry, Scope, build, entry, fields};
+use super::{Built, Code, Entry, Scope, build, fields};
 use crate::Result;
 use crate::expr::Expr;
 use crate::trace::Trace;
@@ -15,17 +13,34 @@ use crate::trace::Trace;
 const LEVEL: Belief = Belief::size(0.0, -1e3, 1e3);
 
 const MEANS: &[Entry<AnyField>] = &[
-    entry("zero", &[], |_| Ok((AnyField::constant(Trace::of(0.0)), Code::unit("mean::Zero")))),
-    entry("constant", &["level"], |call| {
-        let level = call.number("level", height(&call.scope, Trace::of(0.0)))?;
-        Ok((AnyField::constant(level), call.code("mean::Constant", &[Code::float()])))
-    }),
-    entry("linear", &["intercept", "slope"], |call| {
-        let (intercept, slope) =
-            fields::plane(call, ["intercept", "slope"], (call.scope.target.std, LEVEL), height)?;
-        let mean = Linear::new(intercept, slope)?;
-        Ok((AnyField(Rc::new(move |x| Ok(mean.at(x)))), call.code_on_input("mean::Linear")))
-    }),
+    Entry {
+        name: "zero",
+        parameters: &[],
+        build: |_| Ok((AnyField::constant(Trace::of(0.0)), Code::unit("mean::Zero"))),
+        facts: (),
+        trials: &[],
+    },
+    Entry {
+        name: "constant",
+        parameters: &["level"],
+        build: |call| {
+            let level = call.number("level", height(&call.scope, Trace::of(0.0)))?;
+            Ok((AnyField::constant(level), call.code("mean::Constant", &[Code::float()])))
+        },
+        facts: (),
+        trials: &[],
+    },
+    Entry {
+        name: "linear",
+        parameters: &["intercept", "slope"],
+        build: |call| {
+            let (intercept, slope) =
+                fields::plane(call, ["intercept", "slope"], (call.scope.target.std, LEVEL), height)?;
+            Ok((AnyField::mean(Linear::new(intercept, slope)?), call.code_on_input("mean::Linear")))
+        },
+        facts: (),
+        trials: &[],
+    },
 ];
 
 fn height(scope: &Scope, offset: Trace) -> Guess {

@@ -8,26 +8,39 @@ use kriglet::{field, warp};
 use rand::RngExt;
 
 use super::erased::{AnyField, AnyKernel, AnyWarp, List};
+use super::facts::LayerFacts;
 use super::kernels::{Made, product_weight};
 use super::unknowns::{Belief, Guess};
-use super::{Call, Code, Entry, Scope, entry, fields};
+use super::{Call, Code, Entry, Scope, fields, short};
 use crate::Result;
 use crate::expr::Expr;
 use crate::limits::{INPUTS, WEIGHTS};
 use crate::trace::Trace;
 
-pub const WARPS: &[Entry<AnyWarp>] = &[
-    entry("net", &["hidden", "out", "weights"], |call| {
-        let out = call.whole("out", call.in_a_fit(call.scope.inputs().min(2)), 1..=INPUTS.most)?;
-        net(call, out, |_| Trace::of(0.0), 1.0)
-    }),
-    entry("latent_gp", &["points", "out", "weights"], |call| {
-        let (scope, out) =
-            (call.scope.clone(), call.whole("out", Some(call.scope.inputs()), 1..=INPUTS.most)?);
-        let size = |output: usize| if output < scope.inputs() { scope.axis(output).std } else { 1.0 };
-        let (layer, code) = gp_layer(call, (0..out).map(size).collect(), |_| Trace::of(0.0))?;
-        Ok((AnyWarp::new(warp::LatentGp(layer)), Code::tuple("warp::LatentGp", vec![code])))
-    }),
+pub const WARPS: &[Entry<AnyWarp, LayerFacts>] = &[
+    Entry {
+        name: "net",
+        parameters: &["hidden", "out", "weights"],
+        build: |call| {
+            let out = call.whole("out", call.in_a_fit(call.scope.inputs().min(2)), 1..=INPUTS.most)?;
+            net(call, out, |_| Trace::of(0.0), 1.0)
+        },
+        facts: LayerFacts { follows_origin: true, folds: true },
+        trials: &[("net([2], 2, weights=[$[2d+8]])", "net([3, 2], 2)")],
+    },
+    Entry {
+        name: "latent_gp",
+        parameters: &["points", "out", "weights"],
+        build: |call| {
+            let (scope, out) =
+                (call.scope.clone(), call.whole("out", Some(call.scope.inputs()), 1..=INPUTS.most)?);
+            let size = |output: usize| if output < scope.inputs() { scope.axis(output).std } else { 1.0 };
+            let (layer, code) = gp_layer(call, (0..out).map(size).collect(), |_| Trace::of(0.0))?;
+            Ok((AnyWarp::new(warp::LatentGp(layer)), Code::tuple("warp::LatentGp", vec![code])))
+        },
+        facts: LayerFacts { follows_origin: false, folds: false },
+        trials: &[("latent_gp(2, 2, weights=[$L, $[2d+6]])", "latent_gp(4)")],
+    },
 ];
 
 /// A network's weight on products of inputs. Large values make a sharp knee, so they act as a short scale.
@@ -35,7 +48,7 @@ const SHARPNESS: Belief = Belief::size(1.0, -14.0, 16.0).with_scale(-2.0);
 const BIAS: Belief = Belief::size(0.0, -14.0, 14.0).with_scale(-1.0);
 
 pub fn mixes_inputs(warp: &Expr<Trace>) -> bool {
-    warp.unpinned().0.as_call().is_some_and(|(name, _)| WARPS.iter().any(|entry| entry.name == name))
+    super::find(WARPS, warp).is_some()
 }
 
 fn arcsine(weight: Vec<Trace>, bias: Trace) -> Made {
@@ -159,6 +172,26 @@ fn dense(rows: Vec<Row>) -> Result<(Dense, Code)> {
     Ok((warp::Dense::new(List(weights.into_iter().map(List).collect()), List(bias))?, code))
 }
 
+/// These layers, given each one's weights as whole numbers of its step.
+fn net16(layers: &[Vec<Row>], table: Vec<(Vec<i16>, f64)>) -> Result<(AnyWarp, Code)> {
+    let steps: Vec<(u16, Trace)> =
+        layers.iter().zip(&table).map(|(rows, table)| (rows.len() as u16, Trace::of(table.1))).collect();
+    let weights: Vec<i16> = table.into_iter().flat_map(|table| table.0).collect();
+    let bias: Vec<Trace> = layers.iter().flatten().map(|row| row.1).collect();
+    let step = |(width, step): &(u16, Trace)| {
+        Code::text(format!("(u16, {})", Code::float()), format!("({width}, {:?})", step.value()))
+    };
+    let codes = vec![
+        Code::array(steps.iter().map(step).collect()),
+        Code::array(weights.iter().map(|weight| Code::text("i16", weight)).collect()),
+        Code::numbers(&bias),
+    ];
+    let output = Code::vector(layers[layers.len() - 1].len());
+    let code =
+        Code::new("warp::Net16", &[&output, codes[0].ty(), codes[1].ty(), codes[2].ty()], codes.clone());
+    Ok((AnyWarp::new(warp::Net16::<List, _, _, _>::new(List(steps), List(weights), List(bias))?), code))
+}
+
 /// The flat list of `count` weights in a model file, or else those that `learn` sets up.
 fn weights(
     call: &mut Call,
@@ -211,7 +244,8 @@ fn net(call: &mut Call, out: usize, level: impl Fn(&Scope) -> Trace, reach: f64)
     sizes.push(out);
     call.note("hidden", Expr::list(hidden.iter().map(|&width| Expr::number(Trace::of(width)))));
 
-    let mut flat = weights(call, sizes.windows(2).map(|layer| (layer[0] + 1) * layer[1]).sum(), |scope| {
+    let count = sizes.windows(2).map(|layer| (layer[0] + 1) * layer[1]).sum();
+    let mut flat = weights(call, count, |scope| {
         let mut flat = Vec::new();
         for (depth, layer) in sizes.windows(2).enumerate() {
             let (first, last) = (depth == 0, depth == sizes.len() - 2);
@@ -241,7 +275,18 @@ fn net(call: &mut Call, out: usize, level: impl Fn(&Scope) -> Trace, reach: f64)
         sizes.windows(2).map(|layer| take_rows(&mut flat, layer[0], layer[1])).collect();
     let origin: Vec<Trace> = (0..sizes[0]).map(|input| call.scope.origin(input)).collect();
     layers[0].iter_mut().for_each(|(weights, bias)| *bias = (*bias + dot(weights, &origin)).settled());
-    let layers = layers.into_iter().map(|rows| dense(rows).map(|(layer, code)| (AnyWarp::new(layer), code)));
+    // Weights that are still being learned will not stay whole numbers of a step.
+    let can_be_short = call.typed("weights").is_some() && short::is_worthwhile(count);
+    let in_16_bits = |rows: &Vec<Row>| {
+        short::exactly(&rows.iter().flat_map(|row| &row.0).map(|weight| weight.value()).collect::<Vec<_>>())
+    };
+    let mut table: Vec<_> = layers.iter().rev().map_while(in_16_bits).filter(|_| can_be_short).collect();
+    table.reverse();
+    let last = (!table.is_empty()).then(|| net16(&layers.split_off(layers.len() - table.len()), table));
+    let layers = layers
+        .into_iter()
+        .map(|rows| dense(rows).map(|(layer, code)| (AnyWarp::new(layer), code)))
+        .chain(last);
     let stack = |rest: (AnyWarp, Code), hidden: (AnyWarp, Code)| {
         (AnyWarp::new(warp::Net(hidden.0, rest.0)), Code::tuple("warp::Net", vec![hidden.1, rest.1]))
     };

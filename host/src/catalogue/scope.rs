@@ -186,7 +186,7 @@ impl Scope {
             self.slots.iter().map(|slot| slot.axis.values[row] - slot.origin).collect::<Vec<_>>()
         };
         let rows: Vec<Vec<f64>> =
-            (0..self.target.values.len()).map(|index| program.run(&start, &row(index))).collect();
+            (0..self.target.values.len()).map(|index| program.formula.run(&start, &row(index))).collect();
         let slot = |output: usize| {
             let axis = Rc::new(Axis::new(rows.iter().map(|row| row[output]).collect()));
             match input_by_input {

@@ -2,39 +2,90 @@
 
 use std::rc::Rc;
 
+use kriglet::Range;
 use kriglet::number::Number;
 use kriglet::warp::{self, Curves};
 
 use super::erased::{AnyCurve, AnyWarp, List};
+use super::facts::CurveFacts;
 use super::unknowns::{Belief, Guess};
-use super::{Built, Call, Code, Entry, Scope, build, entry, networks, wrappers};
+use super::{Built, Call, Code, Entry, Scope, build, networks, wrappers};
 use crate::Result;
 use crate::expr::Expr;
 use crate::trace::Trace;
 
 type Made = Result<(AnyCurve, Code)>;
 
-pub const CURVES: &[Entry<AnyCurve>] = &[
-    entry("box_cox", &["power"], |call| {
-        let power = call.number("power", Guess::real(Trace::of(1.0), 1.0, Belief::shape(0.0, 1.5, 6.0)))?;
-        made(warp::BoxCox::new(power)?, call, "warp::BoxCox")
-    }),
-    entry("log", &["shift"], log),
-    entry("beta_cdf", &["alpha", "beta"], |call| {
-        let (alpha, beta) = (call.number("alpha", bend())?, call.number("beta", bend())?);
-        made(warp::BetaCdf::new(alpha, beta)?, call, "warp::BetaCdf")
-    }),
-    entry("kumaraswamy", &["a", "b"], |call| {
-        let (a, b) = (call.number("a", bend())?, call.number("b", bend())?);
-        made(warp::Kumaraswamy::new(a, b)?, call, "warp::Kumaraswamy")
-    }),
-    entry("probit", &[], |_| Ok((AnyCurve::new(warp::Probit), Code::unit("warp::Probit")))),
-    entry("sinusoidal", &["amplitude", "frequency"], sinusoidal),
-    entry("rescale", &["from", "to"], |call| {
-        let (from, to) = range(call)?;
-        made(warp::Rescale::new(from, to)?, call, "warp::Rescale")
-    }),
-    entry("extended", &["warp", "from", "to"], extended),
+pub const CURVES: &[Entry<AnyCurve, CurveFacts>] = &[
+    Entry {
+        name: "box_cox",
+        parameters: &["power"],
+        build: |call| {
+            let power =
+                call.number("power", Guess::real(Trace::of(1.0), 1.0, Belief::shape(0.0, 1.5, 6.0)))?;
+            made(warp::BoxCox::new(power)?, call, "warp::BoxCox")
+        },
+        facts: CurveFacts { follows_origin: false, domain: Some(Range::Positive) },
+        trials: &[("box_cox($r)", "box_cox")],
+    },
+    Entry {
+        name: "log",
+        parameters: &["shift"],
+        build: log,
+        facts: CurveFacts { follows_origin: true, domain: Some(Range::Finite) },
+        trials: &[("log($z)", "log")],
+    },
+    Entry {
+        name: "beta_cdf",
+        parameters: &["alpha", "beta"],
+        build: |call| {
+            let (alpha, beta) = (call.number("alpha", bend())?, call.number("beta", bend())?);
+            made(warp::BetaCdf::new(alpha, beta)?, call, "warp::BetaCdf")
+        },
+        facts: CurveFacts { follows_origin: false, domain: Some(Range::ClosedUnit) },
+        trials: &[("beta_cdf($p, $p)", "beta_cdf")],
+    },
+    Entry {
+        name: "kumaraswamy",
+        parameters: &["a", "b"],
+        build: |call| {
+            let (a, b) = (call.number("a", bend())?, call.number("b", bend())?);
+            made(warp::Kumaraswamy::new(a, b)?, call, "warp::Kumaraswamy")
+        },
+        facts: CurveFacts { follows_origin: false, domain: Some(Range::ClosedUnit) },
+        trials: &[("kumaraswamy($p, $p)", "kumaraswamy")],
+    },
+    Entry {
+        name: "probit",
+        parameters: &[],
+        build: |_| Ok((AnyCurve::new(warp::Probit), Code::unit("warp::Probit"))),
+        facts: CurveFacts { follows_origin: false, domain: Some(Range::OpenUnit) },
+        trials: &[("probit()", "probit")],
+    },
+    Entry {
+        name: "sinusoidal",
+        parameters: &["amplitude", "frequency"],
+        build: sinusoidal,
+        facts: CurveFacts { follows_origin: false, domain: None },
+        trials: &[("sinusoidal($r, $r)", "sinusoidal")],
+    },
+    Entry {
+        name: "rescale",
+        parameters: &["from", "to"],
+        build: |call| {
+            let (from, to) = range(call)?;
+            made(warp::Rescale::new(from, to)?, call, "warp::Rescale")
+        },
+        facts: CurveFacts { follows_origin: true, domain: None },
+        trials: &[("rescale(-1, $p)", "rescale")],
+    },
+    Entry {
+        name: "extended",
+        parameters: &["warp", "from", "to"],
+        build: extended,
+        facts: CurveFacts { follows_origin: true, domain: None },
+        trials: &[("extended(probit(), 0.001, 0.99)", "extended(box_cox, 0.2, 0.8)")],
+    },
 ];
 
 /// How far below the data a logarithm's pole is, in spans.
@@ -110,9 +161,9 @@ fn extended(call: &mut Call) -> Made {
     Ok((AnyCurve::new(warp::Extended::new(curve, from, to)?), code))
 }
 
-/// Whether a curve can take its input relative to an origin.
-pub fn follows_origin(curve: &Expr<Trace>) -> bool {
-    !["box_cox", "beta_cdf", "kumaraswamy", "probit", "sinusoidal", "latent_gp"]
-        .iter()
-        .any(|name| curve.mentions(name))
+/// Whether every warp in the expression can take its input relative to an origin.
+pub fn follows_origin(warp: &Expr<Trace>) -> bool {
+    let curves = CURVES.iter().map(|entry| (entry.name, entry.facts.follows_origin));
+    let layers = networks::WARPS.iter().map(|entry| (entry.name, entry.facts.follows_origin));
+    curves.chain(layers).all(|(name, follows)| follows || !warp.mentions(name))
 }

@@ -6,10 +6,10 @@ use kriglet::number::Number;
 use kriglet::warp::Shift;
 
 use super::erased::{AnyCurve, AnyKernel, List};
-use super::fields::FIELDS;
+use super::facts::{KernelFacts, Origin, Rescaling, Scaling, Zero};
 use super::unknowns::{Belief, Guess};
 use super::warps::{self, CURVES, POLE};
-use super::{Built, Call, Code, Scope, bind, networks};
+use super::{Built, Call, Code, Scope, bind, find, networks};
 use crate::Result;
 use crate::expr::{Expr, Form};
 use crate::trace::Trace;
@@ -46,19 +46,14 @@ pub fn pin_range(call: &mut Call) {
     }
 }
 
-/// A field with a trend is held flat beyond the data.
-pub fn for_field(call: &Call) -> Option<Expr<Trace>> {
-    let trends = ["log_linear", "cone", "quadratic", "net"].contains(&call.name);
-    (trends && call.scope.learning && call.scope.inside != Some("held"))
-        .then(|| Expr::call("held", [call.as_typed()]))
-}
-
 /// A network can map distant inputs to the same features, and its tanh stops moving beyond the data, which
 /// would leave the error bars small there. A broad Matérn on the inputs themselves rules both out.
 pub fn anchored(factors: &[Expr<Trace>], scope: &Scope) -> Vec<Expr<Trace>> {
     let is_deep = |factor: &Expr<Trace>| {
         bind(super::kernels::KERNELS, "", factor, scope).is_ok_and(|(_, call)| {
-            call.typed("warp").is_some_and(|warp| networks::mixes_inputs(warp) && warp.mentions("net"))
+            call.typed("warp")
+                .and_then(|warp| find(networks::WARPS, warp))
+                .is_some_and(|warp| warp.facts.folds)
         })
     };
     let mut kernels = factors.iter().filter(|factor| !matches!(factor.unpinned().0.form, Form::Number(_)));
@@ -70,40 +65,30 @@ pub fn anchored(factors: &[Expr<Trace>], scope: &Scope) -> Vec<Expr<Trace>> {
 }
 
 /// The kernel inside the wrappers that it needs, if it needs any.
-pub fn for_kernel(call: &Call) -> Result<Option<Expr<Trace>>> {
-    let scope = &call.scope;
-    if !scope.learning {
-        return Ok(None);
-    }
-    if call.name == "warped" {
-        return into_domain(call);
-    }
-    let untyped = |parameters: &[&str]| parameters.iter().all(|parameter| call.typed(parameter).is_none());
-    // Whether the centre matters enough to learn, and whether the kernel has no scale of its own for each input.
-    let (find_centre, find_scales) = match call.name {
-        _ if scope.inside == Some("rescale") => return Ok(None),
-        "mlp" | "neural_net" if untyped(&["weight", "sigma"]) => (true, false),
-        "polynomial" if untyped(&["slope"]) => (false, false),
-        "deep_net" | "neural_tangent" if untyped(&["weight"]) => (true, true),
-        "fbm" => (false, scope.inputs() > 1),
-        "locally_stationary" if !has_numbers(&call.as_typed()) => (true, false),
-        "gibbs"
-            if scope.inputs() > 1
-                && call.typed("lengthscale").is_none_or(|field| !has_units(field, scope)) =>
-        {
-            (false, true)
+pub fn for_kernel(facts: &KernelFacts, call: &Call) -> Result<Option<Expr<Trace>>> {
+    Ok(match facts.scaling {
+        _ if !call.scope.learning => None,
+        Scaling::IntoItsWarp => into_domain(call)?,
+        Scaling::Rescaled(how) if call.scope.inside != Some("rescale") => {
+            how(call).map(|how| rescaled(call, how))
         }
-        _ => return Ok(None),
-    };
+        Scaling::Rescaled(_) | Scaling::Own => None,
+    })
+}
+
+fn rescaled(call: &Call, Rescaling { zero, learns_widths }: Rescaling) -> Expr<Trace> {
+    let scope = &call.scope;
     let curve = |input: usize| {
         let axis = scope.axis(input);
-        let mut from =
-            Trace::of(if call.name == "fbm" { axis.low - MARGIN * axis.span() } else { axis.mean });
-        let mut width = Trace::of(axis.std);
-        if find_centre {
-            from = learn(scope, "from", input, Guess::real(from, axis.std, Belief::shape(0.0, 1.0, 4.0)));
-        }
-        if find_scales {
+        let (mean, mut width) = (Trace::of(axis.mean), Trace::of(axis.std));
+        let from = match zero {
+            Zero::Mean => mean,
+            Zero::Learned => {
+                learn(scope, "from", input, Guess::real(mean, axis.std, Belief::shape(0.0, 1.0, 4.0)))
+            }
+            Zero::BelowData => Trace::of(axis.low - MARGIN * axis.span()),
+        };
+        if learns_widths {
             // Only the ratios of the widths matter, so a prior keeps them from drifting together until f32
             // loses them in `to - from`.
             let guess = Guess::positive(axis.std, Belief { low: -4.0, ..Belief::shape(0.0, 3.0, 9.0) });
@@ -116,22 +101,13 @@ pub fn for_kernel(call: &Call) -> Result<Option<Expr<Trace>>> {
         }
         rescale(from, from + width)
     };
-    Ok(Some(Expr::call("warped", [call.as_typed(), Expr::list((0..scope.inputs()).map(curve))])))
+    Expr::call("warped", [call.as_typed(), Expr::list((0..scope.inputs()).map(curve))])
 }
 
-fn has_numbers(expr: &Expr<Trace>) -> bool {
+pub fn has_numbers(expr: &Expr<Trace>) -> bool {
     let mut found = false;
     expr.map(&mut |_| found = true);
     found
-}
-
-/// Whether a length-scale field was given any value in the data's units, or is given input by input.
-fn has_units(field: &Expr<Trace>, scope: &Scope) -> bool {
-    bind(FIELDS, "", field, scope).map_or(true, |(entry, call)| {
-        entry.parameters.iter().any(|name| {
-            !["points", "hidden", "along"].contains(name) && call.typed(name).is_some_and(has_numbers)
-        })
-    })
 }
 
 /// Maps the data into the domain of each bounded curve, and extends the curve beyond the data.
@@ -143,17 +119,11 @@ fn into_domain(call: &Call) -> Result<Option<Expr<Trace>>> {
     let (mut curves, mut rescales) = (call.for_each_input("warp", &typed)?, vec![None; scope.inputs()]);
     let mut changed = false;
     for (input, (curve, mapping)) in curves.iter_mut().zip(&mut rescales).enumerate() {
-        let (axis, bound) = (scope.axis(input), bind(CURVES, "warp of one input", curve, scope)?.1);
-        let domain = match bound.name {
-            "log" => Range::Finite,
-            "box_cox" => Range::Positive,
-            "beta_cdf" | "kumaraswamy" => Range::ClosedUnit,
-            "probit" => Range::OpenUnit,
-            _ => continue,
-        };
+        let (axis, (entry, bound)) = (scope.axis(input), bind(CURVES, "warp of one input", curve, scope)?);
+        let Some(domain) = entry.facts.domain else { continue };
         let (mut low, mut high) = (Trace::of(axis.low), Trace::of(axis.low + axis.span()));
-        let as_typed =
-            bound.name == "log" || (bound.has_arguments() && domain.contains(low) && domain.contains(high));
+        let as_typed = domain == Range::Finite
+            || (bound.has_arguments() && domain.contains(low) && domain.contains(high));
         if !as_typed {
             let margin = Trace::of(axis.span() * MARGIN / (1.0 - 2.0 * MARGIN));
             let (from, to) = match domain {
@@ -180,20 +150,11 @@ fn into_domain(call: &Call) -> Result<Option<Expr<Trace>>> {
 }
 
 /// Whether a kernel depends on where zero is, while its inputs are measured from another origin.
-pub fn needs_true_inputs(call: &Call) -> bool {
-    let depends_on_zero = match call.name {
-        "warped" => call.typed("warp").is_some_and(|warp| !warps::follows_origin(warp)),
-        name => [
-            "polynomial",
-            "fbm",
-            "mlp",
-            "neural_net",
-            "deep_net",
-            "neural_tangent",
-            "locally_stationary",
-            "multi_fidelity",
-        ]
-        .contains(&name),
+pub fn needs_true_inputs(facts: &KernelFacts, call: &Call) -> bool {
+    let depends_on_zero = match facts.origin {
+        Origin::Followed => false,
+        Origin::AddedBack => true,
+        Origin::AsItsWarp => call.typed("warp").is_some_and(|warp| !warps::follows_origin(warp)),
     };
     depends_on_zero && call.scope.slots.iter().any(|slot| slot.origin != 0.0)
 }

@@ -10,7 +10,7 @@ use wait_timeout::ChildExt;
 use super::meter::{self, Cost};
 use crate::error::at;
 use crate::export::{Chip, toolchain};
-use crate::{Error, Result};
+use crate::{Error, Refusal, Result};
 
 fn program(chip: Chip) -> &'static str {
     if chip.is_riscv() { "qemu-system-riscv32" } else { "qemu-system-arm" }
@@ -154,10 +154,7 @@ impl Firmware {
                     .trim_end()
                     .into(),
             )),
-            None => Err(Error::Firmware(format!(
-                "the firmware did not finish within {} s; allow more with --timeout",
-                timeout.as_secs_f64()
-            ))),
+            None => Err(Refusal::TimedOut(timeout).into()),
         }
     }
 

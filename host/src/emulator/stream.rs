@@ -4,7 +4,7 @@ use super::calls::{Call, Reply};
 use crate::export::{Export, Learning};
 use crate::gp::Posterior;
 use crate::table::Dataset;
-use crate::{Error, Result};
+use crate::{Error, Refusal, Result};
 
 /// A window's origin moves once an input is this many spans of its training range from the middle of that.
 const SPANS_BEFORE_SHIFT: f64 = 2.5;
@@ -32,13 +32,11 @@ impl Stream {
         let mut stream =
             Self { calls: learning.iter().map(|_| Call::Init).collect(), origins: export.origins().to_vec() };
         let Some(readings) = readings else { return Ok(stream) };
-        let can_shift = match learning {
+        let is_window = match learning {
             None => {
-                return Err(Error::Input(
-                    "readings need a model that learns: give --window N or --adapt".into(),
-                ));
+                return Err(Refusal::ReadingsWithoutLearning.into());
             }
-            Some(learning) => matches!(learning, Learning::Window { .. }) && model.is_stationary(),
+            Some(learning) => matches!(learning, Learning::Window { .. }),
         };
         let targets = model.outputs().iter().map(|output| readings.targets().column(&output.name));
         let mut columns = targets.collect::<Result<Vec<_>>>()?;
@@ -52,6 +50,7 @@ impl Stream {
                 let is_followed =
                     rows.get(index + 1).is_some_and(|next| (next[column] - middle) / drift > 0.5);
                 let is_far = span > 0.0 && drift.abs() > SPANS_BEFORE_SHIFT * span;
+                let can_shift = is_window && model.is_stationary_along(column);
                 if can_shift && is_far && is_followed { export.precision().carried(drift) } else { 0.0 }
             };
             let by: Vec<f64> = model.inputs().iter().enumerate().map(drift).collect();

@@ -18,7 +18,7 @@ use crate::{Model, Result};
 /// A chip agrees with the host when its mean, `std` and `latent_std` are each within this share of the host's
 /// `std`.
 pub const TOLERANCE: f64 = 0.05;
-/// Rounding differs from point to point, so the probes must pass with room for those in between.
+/// Rounding differs from query to query, so the worst that a search finds must pass with room for the rest.
 pub const WITH_ROOM: f64 = 0.8 * TOLERANCE;
 
 /// The largest error of a chip's answer, as a share of the host's `std`.
@@ -128,8 +128,12 @@ pub fn miss(chip: &[Prediction<f64>], bounds: &[Bounds], mean_only: bool) -> f64
 
 /// Inputs with the host's answers at them: the readings, points across their range, and points up to one span
 /// beyond it. Points outside the domain of a warp are left out.
-pub struct Probes {
+pub struct Probes<'a> {
     pub list: Vec<Probe>,
+    inputs: &'a [Input],
+    host: &'a dyn Reference,
+    /// The one output that they are for, unless they are for all.
+    output: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -140,7 +144,7 @@ pub struct Probe {
 }
 
 /// The answers that a chip is held to, in the targets' own units.
-pub trait Reference {
+pub trait Reference: Sync {
     fn frame(&self) -> &Frame;
 
     fn reference_at(&self, x: MatRef<'_, f64>) -> Vec<Answers>;
@@ -151,16 +155,20 @@ pub trait Reference {
     }
 }
 
-/// With no noise the host's `std` is zero at each reading, which no arithmetic can meet, so there it counts as a
-/// small share of the prior's.
+/// With no noise the host's `std` is zero at each reading, which no arithmetic can meet. An export of such a model
+/// therefore has this noise, a small share of the prior's usual standard deviation.
+pub fn stand_in_noise(posterior: &Posterior) -> Option<f64> {
+    const SHARE: f64 = 1e-5;
+    let points = posterior.prior.points(&[], posterior.basis.x.as_ref());
+    let mut variances = points.variance().to_vec();
+    variances.sort_by(f64::total_cmp);
+    let usual =
+        variances.get(variances.len() / 2).filter(|_| points.noise().iter().all(|&noise| noise == 0.0))?;
+    Some(SHARE * usual.sqrt() + f64::MIN_POSITIVE)
+}
+
 fn with_some_noise(posterior: &Posterior, x: MatRef<'_, f64>) -> Vec<Answers> {
-    const LEAST_SHARE: f64 = 1e-5;
-    let points = posterior.prior.points(&[], x);
-    let floor = |(&noise, variance): (&f64, &f64)| {
-        if noise > 0.0 { noise } else { LEAST_SHARE * variance.sqrt() + f64::MIN_POSITIVE }
-    };
-    let noise: Vec<f64> = points.noise().iter().zip(points.variance()).map(floor).collect();
-    posterior.predict(x, Some(&noise))
+    posterior.predict(x, stand_in_noise(posterior).map(|noise| vec![noise; x.nrows()]).as_deref())
 }
 
 impl Reference for Posterior {
@@ -183,9 +191,9 @@ impl Reference for Model {
     }
 }
 
-impl Probes {
+impl<'a> Probes<'a> {
     /// `host` is the model, or for a kernel sum the posterior of its one kernel.
-    pub fn new(model: &Model, host: &impl Reference) -> Result<Self> {
+    pub fn new(model: &'a Model, host: &'a dyn Reference) -> Result<Self> {
         const DRAWS: u32 = 600;
         let (readings, inputs, mut rng) =
             (model.readings().inputs, model.inputs(), Xoshiro256PlusPlus::seed_from_u64(0));
@@ -209,41 +217,73 @@ impl Probes {
                 ]);
             }
         }
+        Self { list: vec![], inputs, host, output: None }.at(rows)
+    }
+
+    /// The probes at these rows instead.
+    fn at(&self, mut rows: Vec<Vec<f64>>) -> Result<Self> {
         rows.retain(|row| row.iter().all(|x| x.is_finite()));
-        let answers = host.reference(&Rows::new(&model.input_names(), &rows)?)?;
-        let probe = |(row, host): (Vec<f64>, kriglet::Result<_>)| {
-            let outside = row
-                .iter()
-                .zip(inputs)
-                .any(|(x, input)| !input.ignored && !(input.low..=input.high).contains(x));
-            Some(Probe { row, host: host.ok()?, outside })
+        let answers = self.host.reference(&Rows::new(&self.host.frame().columns, &rows)?)?;
+        let probe = |(row, host): (Vec<f64>, kriglet::Result<Vec<_>>)| {
+            let is_outside =
+                |(x, input): (&f64, &Input)| !input.ignored && !(input.low..=input.high).contains(x);
+            let (outside, host) = (row.iter().zip(self.inputs).any(is_outside), host.ok()?);
+            Some(Probe { row, host: self.output.map(|output| vec![host[output]]).unwrap_or(host), outside })
         };
-        Ok(Self { list: rows.into_iter().zip(answers).filter_map(probe).collect() })
+        Ok(Self { list: rows.into_iter().zip(answers).filter_map(probe).collect(), ..*self })
     }
 
     /// About `count` of these probes, with another posterior's answers for one output.
-    pub fn again(&self, count: usize, host: &Posterior, output: usize) -> Result<Self> {
+    pub fn again<'b>(&'b self, count: usize, host: &'b Posterior, output: usize) -> Result<Probes<'b>> {
         // An odd stride meets each kind of probe.
-        let some: Vec<&Probe> = self.list.iter().step_by((self.list.len() / count) | 1).collect();
-        let rows =
-            Rows::new(&host.prior.frame.columns, &some.iter().map(|probe| &probe.row).collect::<Vec<_>>())?;
-        let probe = |(probe, host): (&Probe, kriglet::Result<Vec<_>>)| {
-            Some(Probe { host: vec![host.ok()?[output]], ..probe.clone() })
-        };
-        Ok(Self { list: some.into_iter().zip(host.reference(&rows)?).filter_map(probe).collect() })
+        let rows = self.list.iter().step_by((self.list.len() / count) | 1).map(|probe| probe.row.clone());
+        Probes { list: vec![], inputs: self.inputs, host, output: Some(output) }.at(rows.collect())
     }
 
-    /// The largest disagreement, unless it is above `limit`. Beyond the readings the chip may refuse a point.
+    /// The largest disagreement that a search finds, unless it is above `limit`.
+    ///
+    /// Rounding is a noise whose size changes slowly across the inputs. So each round tries new queries around the
+    /// worst so far, which finds where it is largest and then samples it there.
     pub fn worst(&self, chip: &Replayed, format: &Format, limit: f64) -> Option<f64> {
+        /// Probes this far inside the limit leave no doubt.
+        const CLEAR: f64 = 0.25;
+        let (mut worst, mut rng) = (self.errors(chip, format, limit)?, Xoshiro256PlusPlus::seed_from_u64(1));
+        for seeds in [48, 12, 4] {
+            worst.sort_by(|a, b| b.0.total_cmp(&a.0));
+            worst.truncate(seeds);
+            if worst.first().is_none_or(|(error, _)| *error < CLEAR * limit) {
+                break;
+            }
+            let draws = worst.iter().cycle().take(self.list.len().clamp(256, 1536));
+            let near = self.at(draws.map(|(_, row)| self.near(row, &mut rng)).collect()).ok()?;
+            worst.extend(near.errors(chip, format, limit)?);
+        }
+        Some(worst.iter().map(|(error, _)| *error).fold(0.0, f64::max))
+    }
+
+    /// Each probe's error and its row, unless one is above `limit`. Beyond the readings the chip may refuse a point.
+    fn errors(&self, chip: &Replayed, format: &Format, limit: f64) -> Option<Vec<(f64, Vec<f64>)>> {
         let error = |probe: &Probe| {
             let error = match chip(&probe.row).and_then(|answers| format.precision.carried_answers(answers)) {
                 Ok(answers) => Coarsening::default().disagreement(&answers, &probe.host, format.mean_only),
                 Err(_) if probe.outside => 0.0,
                 Err(_) => f64::INFINITY,
             };
-            (error <= limit).then_some(error)
+            (error <= limit).then(|| (error, probe.row.clone()))
         };
-        self.list.par_iter().map(error).try_reduce(|| 0.0, |a, b| Some(a.max(b)))
+        self.list.par_iter().map(error).collect()
+    }
+
+    /// A row up to a fifth of a span from this one, and within one span of the readings. Its labels stay.
+    fn near(&self, row: &[f64], rng: &mut impl RngExt) -> Vec<f64> {
+        let reach = 0.2 * 10f64.powf(rng.random_range(-4.0..0.0));
+        let moved = |(&x, input): (&f64, &Input)| match input.span() {
+            _ if input.high == input.low || !input.labels.is_empty() => x,
+            span => {
+                (x + span * reach * rng.random_range(-1.0..1.0)).clamp(input.low - span, input.high + span)
+            }
+        };
+        row.iter().zip(self.inputs).map(moved).collect()
     }
 
     /// A few probes from those inside the range of the readings, or from those beyond it. The golden ratio

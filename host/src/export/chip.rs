@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use crate::{Advice, Note};
+
 /// A processor core.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Chip {
     /// Cortex-M0 and M0+
@@ -15,25 +16,22 @@ pub enum Chip {
     M3,
     /// Cortex-M4F, or an M7 with a single-precision FPU
     #[default]
-    #[value(name = "m4f")]
     M4F,
     /// Cortex-M7 with a double-precision FPU
     M7,
     /// Cortex-M33 with an FPU and the DSP extension
     M33,
     /// Cortex-M33 with an FPU and no DSP extension
-    #[value(name = "m33-nodsp")]
     #[serde(rename = "m33-nodsp")]
     M33NoDsp,
     /// RISC-V RV32IMC with no FPU, such as the ESP32-C3
     Rv32,
     /// RISC-V RV32IMAFC with the ilp32f ABI, such as the ESP32-P4 or the CH32V307
-    #[value(name = "rv32f")]
     Rv32F,
 }
 
 /// How firmware passes floats between functions, as its `-mfloat-abi` says.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FloatAbi {
     /// In the FPU's registers, if the chip has one
     #[default]
@@ -46,6 +44,20 @@ impl Chip {
     /// Every chip.
     pub const ALL: [Self; 8] =
         [Self::M0, Self::M3, Self::M4F, Self::M7, Self::M33, Self::M33NoDsp, Self::Rv32, Self::Rv32F];
+
+    /// Its short name, such as `m4f`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::M0 => "m0",
+            Self::M3 => "m3",
+            Self::M4F => "m4f",
+            Self::M7 => "m7",
+            Self::M33 => "m33",
+            Self::M33NoDsp => "m33-nodsp",
+            Self::Rv32 => "rv32",
+            Self::Rv32F => "rv32f",
+        }
+    }
 
     /// Whether it has a floating-point unit.
     pub fn has_fpu(self) -> bool {
@@ -93,19 +105,16 @@ impl Chip {
     }
 
     /// A warning if a learning model's state is larger than that. It is no error, since RAM can be external.
-    pub(crate) fn ram_warning(self, state_bytes: usize) -> Option<String> {
+    pub(crate) fn ram_warning(self, state_bytes: usize) -> Option<Note> {
         let [state, ram] = [state_bytes, self.ram_bytes()].map(|bytes| bytes.div_ceil(1024));
-        (state > ram).then(|| {
-            format!(
-                "the state takes {state} KiB of RAM, but even a large {self} has only about {ram} KiB; \
-                 use a smaller --window, or fewer --points"
-            )
-        })
+        let text =
+            format!("the state takes {state} KiB of RAM, but even a large {self} has only about {ram} KiB");
+        (state > ram).then(|| Note::advising(text, Advice::ShrinkState))
     }
 }
 
 impl fmt::Display for Chip {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.to_possible_value().expect("every chip has a name").get_name())
+        f.write_str(self.name())
     }
 }

@@ -4,10 +4,13 @@ use std::fmt;
 
 use kriglet::Prediction;
 
+use super::Chip;
+
 /// The number types of an export, cheapest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Default)]
 pub enum Precision {
     /// `f32` throughout.
+    #[default]
     Single,
     /// `f64` inside, with `f32` inputs and answers.
     Double,
@@ -67,8 +70,11 @@ pub enum Arithmetic {
     F32,
     /// 32-bit integers, with no FPU.
     Integers,
-    /// Double precision, which is in software on all but an M7.
+    /// Double precision, on an FPU that has it.
     F64,
+    /// Double precision in 64-bit integers, on any other chip.
+    #[serde(rename = "wide integers")]
+    WideIntegers,
 }
 
 impl fmt::Display for Arithmetic {
@@ -77,6 +83,7 @@ impl fmt::Display for Arithmetic {
             Self::F32 => "f32",
             Self::Integers => "integers",
             Self::F64 => "f64",
+            Self::WideIntegers => "64-bit integers",
         })
     }
 }
@@ -85,7 +92,7 @@ impl fmt::Display for Arithmetic {
 #[derive(Clone, Debug)]
 pub struct Format {
     pub precision: Precision,
-    pub has_fpu: bool,
+    pub chip: Chip,
     pub mean_only: bool,
     /// For each input column, the origin that the caller takes off.
     pub origins: Vec<f64>,
@@ -93,10 +100,11 @@ pub struct Format {
 
 impl Format {
     pub fn arithmetic(&self) -> Arithmetic {
-        match (self.precision, self.has_fpu) {
+        match (self.precision, self.chip.has_fpu()) {
             (Precision::Single, true) => Arithmetic::F32,
             (Precision::Single, false) => Arithmetic::Integers,
-            _ => Arithmetic::F64,
+            _ if self.chip == Chip::M7 => Arithmetic::F64,
+            _ => Arithmetic::WideIntegers,
         }
     }
 

@@ -30,7 +30,7 @@ use crate::error::at;
 use crate::fit::Coarsening;
 use crate::gp::Posterior;
 use crate::table::{Dataset, Rows};
-use crate::{Error, Model, Result, files};
+use crate::{Advice, Error, Model, Note, Refusal, Result, files};
 use agreement::{Probe, Probes};
 use emit::{GENERATED, c_library, rust};
 use form::{Checked, ChipForm};
@@ -55,6 +55,8 @@ pub struct Options {
     pub tolerance: Vec<f64>,
     /// The narrowest number types to try.
     pub precision: Precision,
+    /// The sudden change in its readings that a model which learns must agree after, as a multiple of their range.
+    pub step: f64,
 }
 
 impl Default for Options {
@@ -68,6 +70,7 @@ impl Default for Options {
             form: Form::Auto,
             tolerance: vec![],
             precision: Precision::Single,
+            step: 1.0,
         }
     }
 }
@@ -80,7 +83,7 @@ pub struct Export<'a> {
     chosen: Chosen,
     error: f64,
     /// Why the other form is missing.
-    note: Option<String>,
+    note: Option<Note>,
     /// The points of the self-test.
     checks: Vec<Probe>,
     /// Inputs that take the code down its different paths, inside the training range and beyond it.
@@ -98,7 +101,7 @@ pub struct Calibration {
     /// As [`Export::agreement`].
     pub agreement: String,
     /// Why it is not in the golden firmware's own form, if it is not.
-    pub note: Option<String>,
+    pub note: Option<Note>,
 }
 
 /// A file that is ready to be written.
@@ -114,7 +117,10 @@ impl<'a> Export<'a> {
     pub fn new(model: &'a Model, options: Options) -> Result<Self> {
         check_name(&options.name)?;
         if options.mean_only && options.learning.is_some() {
-            return Err(Error::Export("learning takes the factor, which --mean-only leaves out".into()));
+            return Err(Refusal::LearningFromMeans.into());
+        }
+        if !(options.step.is_finite() && options.step >= 0.0) {
+            return Err(Refusal::Step.into());
         }
         let start = options.learning.map(|learning| learning.start(model)).transpose()?.flatten();
         let stands_in =
@@ -127,7 +133,8 @@ impl<'a> Export<'a> {
         let Selection { chosen: Checked { form: chosen, error }, note } =
             select::select(&model, &options, &coarsening, &probes)?;
         let note = note.or(stands_in.then(|| {
-            "a kernel sum cannot hold an average, so this is the model's best single kernel, which `predict --form sum` gives too".into()
+            let text = "a kernel sum cannot hold an average, so this is the model's best single kernel";
+            Note::advising(text, Advice::PredictFromOneKernel)
         }));
         let probes = if model.members().is_empty() { probes } else { Probes::new(&model, &*model)? };
         let checks = probes.few(4, false).cloned().collect();
@@ -248,9 +255,9 @@ impl<'a> Export<'a> {
         self.chosen.main().constant_bytes()
     }
 
-    /// The size of the kernel sum's, if it had so many points.
-    pub(crate) fn constant_bytes_for(&self, points: usize) -> usize {
-        self.chosen.sum().map_or(0, |sum| sum.bytes_for(points))
+    /// What the kernel sum is expected to take with so many points.
+    pub(crate) fn estimate_for(&self, points: usize) -> Option<Estimate> {
+        self.chosen.sum().map(|sum| sum.estimate_for(points, self.options.chip))
     }
 
     /// The host's posterior once a chip that learns has taken further `readings`, of which and of its first it holds
@@ -270,27 +277,35 @@ impl<'a> Export<'a> {
     }
 
     /// What was chosen and what it costs, as sentences.
-    pub fn notes(&self) -> Vec<String> {
+    pub fn notes(&self) -> Vec<Note> {
         let mut notes = Vec::new();
         if self.precision() != Precision::Single {
-            let speed = if self.options.chip == Chip::M7 {
-                ""
-            } else {
-                " and runs in software floating point, tens of times slower"
+            let speed = match self.arithmetic() {
+                Arithmetic::WideIntegers => {
+                    ", and the chip computes in 64-bit integers, about 9 times slower on an m4f"
+                }
+                _ => "",
             };
             let narrow = if self.options.chip.has_fpu() { "f32" } else { "32-bit integers" };
-            notes.push(format!(
-                "{narrow} cannot hold this model, so it is exported in f64: that doubles each constant{speed}"
-            ));
+            let cost = format!("it is exported in f64: that doubles each constant{speed}");
+            notes.push(match self.remedy().widened_for_steps {
+                _ if self.precision() == self.options.precision => cost.into(),
+                true => Note::advising(
+                    format!("{narrow} cannot follow a sudden change in the readings, so {cost}"),
+                    Advice::ExpectSmallerSteps,
+                ),
+                false => format!("{narrow} cannot hold this model, so {cost}").into(),
+            });
         }
         if self.precision() == Precision::DoubleInterface {
             notes.push(
                 "a float cannot even carry its inputs or answers, so the functions take and give doubles"
+                    .to_owned()
                     .into(),
             );
         }
         if let (Chosen::Sum(sum), None) = (&self.chosen, self.options.learning) {
-            notes.extend(sum.remedy.describe(sum.points(), self.model.points()));
+            notes.extend(sum.remedy.describe(sum.points(), self.model.points()).map(Note::from));
         }
         notes.extend(self.note.clone());
         notes.extend(self.options.chip.ram_warning(self.state_bytes()));
@@ -299,14 +314,14 @@ impl<'a> Export<'a> {
                 && spent.mean_only == self.options.mean_only
                 && spent.coarsening.is_some() == (self.form() == Form::Table)
                 && self.options.tolerance.is_empty();
-            let flag = if spent.mean_only { " --mean-only" } else { "" };
+            let advice = Advice::ExportAsBudgeted { chip: spent.chip.clone(), mean_only: spent.mean_only };
             notes.extend((!is_as_measured).then(|| {
-                format!("the model's budget holds only for an export with just --chip {}{flag}", spent.chip)
+                Note::advising("the model's budget was measured for another export than this", advice)
             }));
         }
         let declared = self.model.inputs().iter().zip(self.origins()).filter(|&(_, &origin)| origin != 0.0);
         notes.extend(declared.map(|(input, origin)| {
-            format!("pass `{}` less its origin {origin}, as a float cannot hold it whole", input.name)
+            format!("pass `{}` less its origin {origin}, as a float cannot hold it whole", input.name).into()
         }));
         notes
     }
@@ -342,8 +357,13 @@ impl<'a> Export<'a> {
 pub fn holdable(model: Model, options: &Options) -> Result<Model> {
     let Some(reason) = select::against_averaging(&model, options)? else { return Ok(model) };
     let mut model = model.with_one_kernel();
-    model.summary_mut().notes.push(format!("the model is one kernel and not an average, because {reason}"));
+    model.summary_mut().note([format!("the model is one kernel and not an average, because {reason}")]);
     Ok(model)
+}
+
+/// The least that a kernel sum of this model would take with so many points. Nothing is checked.
+pub(crate) fn least_estimate(model: &Model, options: &Options, points: usize) -> Estimate {
+    form::sum::Sum::plain(model, options).estimate_for(points, options.chip)
 }
 
 /// The flash that a table is expected to take when it is coarsened so, unless its arrays alone are above `most`.
@@ -390,10 +410,7 @@ pub fn write(folder: &Path, files: &[File]) -> Result<Vec<PathBuf>> {
             || old.starts_with(&kriglet::blob::MAGIC)
             || (old.starts_with(b"!<arch>") && has(c_library::MEMBER_PREFIX)))
         {
-            return Err(Error::Export(format!(
-                "{} is not from an earlier export; move it, or choose another --name or folder",
-                path.display()
-            )));
+            return Err(Refusal::ForeignFile(path.clone()).into());
         }
     }
     std::fs::create_dir_all(folder).map_err(at(folder))?;

@@ -7,13 +7,13 @@ use super::form::{Checked, ChipForm, Estimate};
 use super::format::Format;
 use super::{Options, Precision};
 use crate::fit::Coarsening;
-use crate::{Error, Model, Result};
+use crate::{Advice, Error, Model, NoTable, Note, Refusal, Result};
 
 /// A table of one or two inputs may be this large for the sake of its speed, even if the kernel sum is smaller.
 const MODEST_BYTES: usize = 32 << 10;
 
 /// Which form to export.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Form {
     /// The cheapest that agrees with the host
@@ -34,7 +34,7 @@ pub enum Chosen {
 pub struct Selection {
     pub chosen: Checked<Chosen>,
     /// Why the other form is missing, where a user would wonder.
-    pub note: Option<String>,
+    pub note: Option<Note>,
 }
 
 impl Chosen {
@@ -67,9 +67,7 @@ pub fn coarsening(model: &Model, options: &Options) -> Result<Coarsening> {
     if ![0, 1, outputs].contains(&errors.len())
         || !errors.iter().all(|error| error.is_finite() && *error > 0.0)
     {
-        return Err(Error::Export(format!(
-            "--tolerance takes one positive error, or one for each of the {outputs} outputs"
-        )));
+        return Err(Refusal::Tolerances { outputs }.into());
     }
     let budget =
         model.summary().budget.as_ref().filter(|_| options.form != Form::Sum && options.learning.is_none());
@@ -82,14 +80,14 @@ fn sum(model: &Model, options: &Options, probes: &Probes) -> Result<Checked<Sum>
     let (points, chip) = (model.points(), options.chip);
     let require_room = |sum: &Sum| match sum.constant_bytes() {
         bytes if bytes <= chip.flash_bytes() => Ok(()),
-        bytes => Err(Error::Export(format!(
-            "a kernel sum of the model's {points} points needs at least {} KiB, and an {chip} has at most {flash} KiB of flash; \
-             fit it with\n  kriglet fit DATA.csv -o MODEL.json --flash {flash}KiB --chip {chip}{}{}",
-            bytes.div_ceil(1024),
-            if options.mean_only { " --mean-only" } else { "" },
-            if model.used_inputs() < MOST_INPUTS { " --form sum" } else { "" },
-            flash = chip.flash_bytes() / 1024,
-        ))),
+        bytes => Err(Refusal::SumTooLarge {
+            points,
+            bytes,
+            chip,
+            mean_only: options.mean_only,
+            could_be_table: model.used_inputs() < MOST_INPUTS,
+        }
+        .into()),
     };
     require_room(&Sum::plain(model, options))?;
     let found = Sum::cheapest(model, options, probes)?;
@@ -151,20 +149,16 @@ pub fn select(
     let (inputs, chip) = (model.used_inputs(), options.chip);
     let needs_table = options.form == Form::Table || !coarsening.is_none() || !model.members().is_empty();
     let obstacle = match () {
-        () if options.form == Form::Sum => Some("--form sum asks for none".into()),
-        () if options.learning.is_some() => Some("a model that keeps learning is a kernel sum".into()),
-        () if inputs > MOST_INPUTS => {
-            Some(format!("the model has {inputs} inputs where a table takes {MOST_INPUTS} at most"))
-        }
-        () => None,
+        () if options.form == Form::Sum => Some(NoTable::SumAsked),
+        () if options.learning.is_some() => Some(NoTable::Learns),
+        () => (inputs > MOST_INPUTS).then_some(NoTable::TooManyInputs { inputs, most: MOST_INPUTS }),
     };
-    if let Some(obstacle) = obstacle.as_ref().filter(|_| needs_table) {
-        let option = if coarsening.is_none() { "--form table" } else { "--tolerance" };
-        return Err(Error::Export(format!("{option} is for a table, but {obstacle}")));
+    if let Some(obstacle) = obstacle.filter(|_| needs_table) {
+        return Err(Refusal::NeedsTable { obstacle, has_tolerance: !coarsening.is_none() }.into());
     }
-    let as_sum = |Checked { form, error }, note| Selection {
-        chosen: Checked { form: Chosen::Sum(form), error },
-        note,
+    let as_sum = |sum, note| {
+        let Checked { form, error } = if options.learning.is_none() { Sum::halved(sum, probes) } else { sum };
+        Selection { chosen: Checked { form: Chosen::Sum(form), error }, note }
     };
     // A budget that was spent on the sum's points was measured for the sum.
     let is_budgeted_sum = model.summary().budget.as_ref().is_some_and(|spent| spent.coarsening.is_none());
@@ -202,18 +196,16 @@ pub fn select(
                 }
             });
             let note = sum.as_ref().err().filter(|_| !options.mean_only);
-            let note = note.map(|reason| format!("`thompson` is left out, because {reason}"));
+            let note = note.map(|reason| format!("`thompson` is left out, because {reason}").into());
             Ok(Selection { chosen: Checked { form: Chosen::Table(table, sum.ok()), error }, note })
         }
-        (Err(reason), _) if needs_table => {
-            Err(Error::Export(format!("{reason}; try a larger --tolerance, or --form sum")))
-        }
+        (Err(reason), _) if needs_table => Err(Refusal::TableFailed(reason.into()).into()),
         (Err(reason), Ok(sum)) => Ok(as_sum(
             sum,
-            Some(format!(
-                "it is a kernel sum, because {reason}; --form table or --tolerance may still give one"
-            )),
+            Some(Note::advising(format!("it is a kernel sum, because {reason}"), Advice::InsistOnTable)),
         )),
-        (Err(table), Err(sum)) => Err(Error::Export(format!("{table}, and {sum}"))),
+        (Err(table), Err(sum)) => {
+            Err(Refusal::BothFormsFailed { table: table.into(), sum: sum.into() }.into())
+        }
     }
 }

@@ -6,9 +6,9 @@ use std::process::{Command, Stdio};
 
 use include_dir::Dir;
 
-use super::{Chip, Export, FloatAbi, Footprint, Precision};
+use super::{Chip, Export, FloatAbi, Footprint};
 use crate::error::at;
-use crate::{Error, Result};
+use crate::{Error, Refusal, Result};
 
 /// Under names that are not `Cargo.toml`, because `cargo package` leaves out folders that have one.
 const PROJECT: [(&str, &str); 5] = [
@@ -23,9 +23,8 @@ const EMPTY_PROGRAM: &str =
 
 const ASSEMBLED: &str = "#![no_std] core::arch::global_asm!(include_str!(\"model.s\"), options(raw));";
 
-/// The project's profiles, with their levels of optimisation. `small` is for f64 in software, where every operation is
-/// a call and unrolling buys nothing. `dev` is for the runner.
-const PROFILES: [(&str, &str); 3] = [("release", "3"), ("small", "'s'"), ("dev", "2")];
+/// The project's profiles, with their levels of optimisation. `dev` is for the runner.
+const PROFILES: [(&str, &str); 2] = [("release", "3"), ("dev", "2")];
 
 /// What the panic handler of a C library calls. It is defined nowhere.
 pub const PANIC: &str = "kriglet_prediction_must_not_panic";
@@ -72,7 +71,9 @@ fn settings(target: &str) -> Vec<String> {
         let shape = [format!("opt-level={level}"), format!("codegen-units={units}")];
         let checks =
             ["debug", "debug-assertions", "overflow-checks", "strip"].map(|name| format!("{name}=false"));
-        for scope in ["", ".package.'*'", ".package.kriglet"] {
+        // `*` takes in the runner's macro crates too, and optimising those would make a first `run` take minutes.
+        let scopes = ["", ".package.'*'", ".package.kriglet"];
+        for scope in scopes.into_iter().filter(|scope| profile != "dev" || !scope.contains('*')) {
             settings.extend(
                 shape.iter().chain(&checks).map(|setting| format!("profile.{profile}{scope}.{setting}")),
             );
@@ -97,10 +98,33 @@ pub fn run(command: &mut Command, install: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
+/// A folder in the cache with its lock. There are two, so that a second build need not wait for the first.
+fn free_folder(cache: &Path, version: u32) -> Result<(PathBuf, fs::File)> {
+    let open = |suffix: &str| {
+        let root =
+            std::path::absolute(cache.join(format!("firmware-{version:08x}{suffix}"))).map_err(at(cache))?;
+        let lock = fs::create_dir_all(&root)
+            .and_then(|()| fs::File::create(root.join("lock")))
+            .map_err(at(&root))?;
+        Ok::<_, Error>((root, lock))
+    };
+    for suffix in ["", "-spare"] {
+        let (root, lock) = open(suffix)?;
+        match lock.try_lock() {
+            Ok(()) => return Ok((root, lock)),
+            Err(fs::TryLockError::WouldBlock) => {}
+            Err(fs::TryLockError::Error(error)) => return Err(at(&root)(error)),
+        }
+    }
+    let (root, lock) = open("")?;
+    lock.lock().map_err(at(&root))?;
+    Ok((root, lock))
+}
+
 impl Project {
     pub fn open(chip: Chip, abi: FloatAbi) -> Result<Self> {
         if chip == Chip::Rv32F && abi == FloatAbi::Softfp {
-            return Err(Error::Export("--float-abi is for Arm; for -mabi=ilp32, use --chip rv32".into()));
+            return Err(Refusal::FloatAbiOnRiscV.into());
         }
         let project = PROJECT.iter().map(|&(name, text)| (PathBuf::from(name), text.as_bytes()));
         let files: Vec<_> = project.chain(core_files(&kriglet::source::FILES)).collect();
@@ -111,11 +135,7 @@ impl Project {
             .or_else(|| Some(dirs::cache_dir()?.join("kriglet")));
         let cache =
             cache.ok_or_else(|| Error::Tool("there is no cache folder; name one in KRIGLET_CACHE".into()))?;
-        let root = std::path::absolute(cache.join(format!("firmware-{version:08x}"))).map_err(at(&cache))?;
-        fs::create_dir_all(&root).map_err(at(&root))?;
-        let lock = fs::File::create(root.join("lock"))
-            .and_then(|lock| lock.lock().map(|()| lock))
-            .map_err(at(&root))?;
+        let (root, lock) = free_folder(&cache, version)?;
 
         let ((target, cpu), fpu) = (chip.target(abi), chip.has_fpu() && abi == FloatAbi::Softfp);
         let project = Self { root, target, flags: flags(chip, cpu), fpu, _lock: lock };
@@ -198,11 +218,7 @@ pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
     let project = Project::open(options.chip, options.float_abi)?;
     project.write("model.rs", module.as_bytes())?;
     project.write("lib.rs", bindings.as_bytes())?;
-    let is_fast = export.chosen.table().is_some()
-        || export.precision() == Precision::Single
-        || options.chip == Chip::M7;
-    let profile = if is_fast { "release" } else { "small" };
-    project.build("lib.rs", &["--lib", "--profile", profile], &["--emit=asm=model.s".into()])?;
+    project.build("lib.rs", &["--lib", "--release"], &["--emit=asm=model.s".into()])?;
     let assembly = String::from_utf8_lossy(&project.read("model.s")?).into_owned();
     if assembly.contains(PANIC) {
         return Err(Error::Export(

@@ -50,9 +50,7 @@ pub fn fit_recipe(
     fresh: usize,
     parent: Option<&Fit>,
 ) -> Result<Fit> {
-    let learner =
-        job.learner(&job.options.spec(recipe.kernel(job), recipe.noise(job), job.targets.len()), true)?;
-    descend(job, &learner, batch, fresh, parent, efforts(job, batch.len())[0])
+    descend(job, &recipe.learner(job)?, batch, fresh, parent, efforts(job, batch.len())[0])
 }
 
 impl<'a> Climb<'a> {

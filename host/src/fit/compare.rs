@@ -71,7 +71,7 @@ fn held_out(data: &Dataset, options: &Options) -> Result<(HeldOut, Tradeoff)> {
         Options { folds: None, cautious: false, ..options.clone() },
     );
     let job = Job::new(&data, &quiet)?;
-    let fit = named::fit(&job, &mut Summary::default())?;
+    let fit = named::fit(&job, &mut Summary::default())?.0;
     let plan = Plan::new(&job, &job.batch, folds)?;
     let held_out =
         plan.errors_of(&plan.run(&job, &fit, descent::efforts(&job, job.batch.len())[1], || ())?, 1.0)?;

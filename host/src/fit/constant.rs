@@ -3,11 +3,11 @@
 use faer::Mat;
 
 use super::job::Job;
-use super::{Fitted, Options, Summary};
+use super::{Fitted, Lesson, Options, Summary};
 use crate::Result;
 use crate::catalogue::{Axis, Unknowns};
 use crate::expr::{Expr, Form};
-use crate::gp::{Inducing, Learner, Prior, Spec};
+use crate::gp::{Learner, Prior, Spec, WeightedPoints};
 use crate::table::Dataset;
 
 /// The error bar, as a share of the value: the least that single precision can honour.
@@ -27,15 +27,16 @@ fn output(target: &Axis, noise: f64) -> (Expr, f64) {
 }
 
 /// Fits data in which at least one target is constant.
-pub fn fit(data: &Dataset, job: Job, summary: Summary) -> Result<Fitted> {
+pub fn fit<'a>(data: &Dataset, job: Job<'a>, summary: Summary) -> Result<(Fitted, Option<Lesson<'a>>)> {
     let (dead, live): (Vec<usize>, Vec<usize>) =
         (0..job.targets.len()).partition(|&output| never_changes(&job.targets[output]));
     let names = data.targets.names();
-    let mut fitted = if live.is_empty() { all(&job, summary)? } else { beside(data, &job, &live)? };
-    fitted.summary.notes.extend(dead.iter().map(|&output| {
+    let (mut fitted, lesson) =
+        if live.is_empty() { (all(&job, summary)?, None) } else { beside(data, job, live)? };
+    fitted.summary.note(dead.iter().map(|&output| {
         format!("the target is constant in `{}`, so the model predicts that value everywhere", names[output])
     }));
-    Ok(fitted)
+    Ok((fitted, lesson))
 }
 
 fn all(job: &Job, summary: Summary) -> Result<Fitted> {
@@ -56,35 +57,58 @@ fn all(job: &Job, summary: Summary) -> Result<Fitted> {
     };
     // One point that carries no weight is all that such a model needs.
     let (x, weights) = (job.batch.x.subrows(0, 1).to_owned(), Mat::zeros(1, job.targets.len()));
-    let inducing = Some(Inducing { x, weights, factor: Mat::identity(1, 1) });
+    let inducing = Some(WeightedPoints { x, weights, factor: Mat::identity(1, 1) });
     Ok(Fitted { spec, frame: job.frame.clone(), jitter: None, inducing, average: vec![], summary })
 }
 
 /// Fits the `live` targets alone, and puts the constant ones back among them.
-fn beside(data: &Dataset, job: &Job, live: &[usize]) -> Result<Fitted> {
+fn beside<'a>(data: &Dataset, job: Job<'a>, live: Vec<usize>) -> Result<(Fitted, Option<Lesson<'a>>)> {
     let typed = live.iter().filter(|_| !job.options.knees.is_empty());
     let knees = typed.map(|&output| job.frame.knee(output).unwrap_or(f64::INFINITY)).collect();
     let options = Options { knees, ..job.options.clone() };
     let read = data.select(&Vec::from_iter(
         (0..data.inputs.len()).filter(|&row| live.iter().any(|&output| !job.batch.y[(row, output)].is_nan())),
     ));
-    let mut fitted = super::fit(&Dataset { targets: read.targets.only(live), ..read }, &options)?;
+    let (fitted, lesson) = super::fit(&Dataset { targets: read.targets.only(&live), ..read }, &options)?;
+    let constants = Constants { job, live };
+    let fitted = constants.put_back(fitted)?;
+    let lesson = lesson.map(|Lesson { job, fit, wider, recipe, notes, .. }| Lesson {
+        job: job.under(constants.job.options),
+        fit,
+        wider,
+        recipe,
+        notes,
+        constants: Some(constants),
+    });
+    Ok((fitted, lesson))
+}
 
-    let points = Prior::new(&fitted.spec, job.frame.clone())?.points(&[], job.subset(1_000).x.as_ref());
-    let noise = Axis::new(points.noise().to_vec()).mean.max(RESOLUTION * job.targets[live[0]].std);
-    let place = |output: usize| live.iter().position(|&live| live == output);
-    for spec in fitted.average.iter_mut().map(|member| &mut member.1).chain([&mut fitted.spec]) {
-        let spelt = |(number, target)| {
-            place(number).map_or_else(|| output(target, noise), |place| spec.outputs[place].clone())
-        };
-        spec.outputs = job.targets.iter().enumerate().map(spelt).collect();
+/// The constant targets that a fit left out.
+pub struct Constants<'a> {
+    /// That of all the targets.
+    job: Job<'a>,
+    live: Vec<usize>,
+}
+
+impl Constants<'_> {
+    pub fn put_back(&self, mut fitted: Fitted) -> Result<Fitted> {
+        let Self { job, live } = self;
+        let points = Prior::new(&fitted.spec, job.frame.clone())?.points(&[], job.subset(1_000).x.as_ref());
+        let noise = Axis::new(points.noise().to_vec()).mean.max(RESOLUTION * job.targets[live[0]].std);
+        let place = |output: usize| live.iter().position(|&live| live == output);
+        for spec in fitted.average.iter_mut().map(|member| &mut member.1).chain([&mut fitted.spec]) {
+            let spelt = |(number, target)| {
+                place(number).map_or_else(|| output(target, noise), |place| spec.outputs[place].clone())
+            };
+            spec.outputs = job.targets.iter().enumerate().map(spelt).collect();
+        }
+        let knee = |output| place(output).map_or(job.frame.knee(output), |place| fitted.frame.knee(place));
+        fitted.frame.knees = (0..job.targets.len()).map(knee).collect();
+        if let Some(WeightedPoints { weights, .. }) = &mut fitted.inducing {
+            *weights = Mat::from_fn(weights.nrows(), job.targets.len(), |row, output| {
+                place(output).map_or(0.0, |place| weights[(row, place)])
+            });
+        }
+        Ok(fitted)
     }
-    let knee = |output| place(output).map_or(job.frame.knee(output), |place| fitted.frame.knee(place));
-    fitted.frame.knees = (0..job.targets.len()).map(knee).collect();
-    if let Some(Inducing { weights, .. }) = &mut fitted.inducing {
-        *weights = Mat::from_fn(weights.nrows(), job.targets.len(), |row, output| {
-            place(output).map_or(0.0, |place| weights[(row, place)])
-        });
-    }
-    Ok(fitted)
 }

@@ -9,6 +9,7 @@ use super::optimise::Effort;
 use super::{EXACT_ROWS, inducing, starts};
 use crate::Result;
 use crate::gp::{Batch, Learner};
+use crate::{Advice, Note};
 
 /// The rows that models are compared on. The winner is then fitted to all of them.
 pub const SEARCH_ROWS: usize = 1_000;
@@ -58,7 +59,7 @@ pub fn descend(
 }
 
 /// Takes a model from the rows that it was chosen on to all of them.
-pub fn finish(job: &Job, mut fit: Fit, notes: &mut Vec<String>) -> Result<Fit> {
+pub fn finish(job: &Job, mut fit: Fit) -> Result<Fit> {
     let rows = job.batch.len();
     if job.points.is_none() && !job.compresses_itself() {
         let effort =
@@ -68,10 +69,7 @@ pub fn finish(job: &Job, mut fit: Fit, notes: &mut Vec<String>) -> Result<Fit> {
     if job.compresses_itself() {
         fit.solution.at.extend(inducing::greedy(job, &fit, MOST_POINTS, 0.02)?);
     }
-    let points = fit.coordinates().1.len() / job.inputs.len();
-    if job.compresses_itself() {
-        notes.push(format!("there are more than {EXACT_ROWS} rows, so the model is held at {points} inducing points; --points sets that"));
-    }
+    let points = fit.points();
     // Each stage gets about the same time: many steps on some rows, and then a few on many.
     for (most, work) in [(10_000, 4e9), (200_000, 2e10)].into_iter().take(if rows > 10_000 { 2 } else { 1 }) {
         let batch = job.subset(most);
@@ -98,8 +96,14 @@ pub fn widening(job: &Job, overconfidence: f64) -> f64 {
     (1.0 + 7.0 / (rows + 4.0) + (5.0 / rows).powi(4)) * overconfidence.powf(rows / (rows + 30.0))
 }
 
-/// Widening moves values off their bounds, so those are noted first.
-pub fn widened(job: &Job, fit: Fit, factor: f64, notes: &mut Vec<String>) -> Fit {
-    notes.extend(fit.bounds_reached());
-    fit.inflated(factor * job.wider)
+/// What the user should know of a fit. Widening moves values off their bounds, so this comes first.
+pub fn notes(job: &Job, fit: &Fit) -> Vec<Note> {
+    let compressed = job.compresses_itself().then(|| {
+        let points = fit.points();
+        let text = format!(
+            "there are more than {EXACT_ROWS} rows, so the model is held at {points} inducing points"
+        );
+        Note::advising(text, Advice::SetPoints)
+    });
+    compressed.into_iter().chain(fit.bounds_reached().map(Note::from)).collect()
 }

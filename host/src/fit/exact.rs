@@ -78,7 +78,13 @@ fn keep_noise_unsure(points: &Points, lift: f64, adjoints: &mut Adjoints) -> f64
 /// Smooth, quiet readings tempt a fit towards an ever larger variance, until the host's own answers are rounding.
 /// That rounding is about ε √n times the variance over the noise's, in standard deviations. This holds it near 0.2%.
 fn keep_above_rounding(points: &Points, least_noise: f64, adjoints: &mut Adjoints) -> f64 {
-    let (most, mut cost) = (2e-3 / (f64::EPSILON * (points.len() as f64).sqrt()), 0.0);
+    let most = 2e-3 / (f64::EPSILON * (points.len() as f64).sqrt());
+    keep_variance_below(points, most, adjoints) + keep_above(points, least_noise, adjoints)
+}
+
+/// Holds the variance near `most` times the noise's, or below that.
+pub fn keep_variance_below(points: &Points, most: f64, adjoints: &mut Adjoints) -> f64 {
+    let mut cost = 0.0;
     for (row, (&variance, &noise)) in points.variance().iter().zip(points.noise()).enumerate() {
         let excess = (variance / (most * noise * noise)).ln();
         if excess > 0.0 {
@@ -87,7 +93,7 @@ fn keep_above_rounding(points: &Points, least_noise: f64, adjoints: &mut Adjoint
             adjoints.noise_mut()[row] -= 4.0 * excess / noise;
         }
     }
-    cost + keep_above(points, least_noise, adjoints)
+    cost
 }
 
 /// Holds the noise, firmly, at the rounding of the readings themselves or above it.

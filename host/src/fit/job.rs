@@ -13,7 +13,7 @@ use super::sparse::{self, Sparse};
 use super::{EXACT_ROWS, Options, rounding};
 use crate::catalogue::{Axis, Unknowns};
 use crate::expr::Expr;
-use crate::gp::{Average, Batch, Frame, Learner, Posterior, Spec};
+use crate::gp::{Average, Batch, Frame, Learner, Posterior, Prior, Spec};
 use crate::table::{Dataset, Rows};
 use crate::{Error, Result, limits};
 
@@ -36,7 +36,9 @@ pub struct Job<'a> {
     pub marked: Vec<usize>,
     /// How many times as much a new reading varies as the rows do.
     pub wider: f64,
-    pub notes: Vec<String>,
+    /// The most that a compressed model's variance may be, as a multiple of its noise's.
+    pub most_variance: f64,
+    pub notes: Vec<crate::Note>,
 }
 
 /// A model at its best coordinates: θ, and then any inducing points.
@@ -65,6 +67,11 @@ pub fn subset_with_extremes(rows: &Rows, most: usize, seed: u64) -> Vec<usize> {
     chosen
 }
 
+/// The ends of an input, unless it only ever has those two values.
+pub fn free_range(axis: &Axis) -> Option<[f64; 2]> {
+    axis.values.iter().any(|&x| x != axis.low && x != axis.high).then_some([axis.low, axis.high])
+}
+
 impl<'a> Job<'a> {
     pub fn new(data: &Dataset, options: &'a Options) -> Result<Self> {
         let knee = |output: usize| {
@@ -79,7 +86,9 @@ impl<'a> Job<'a> {
         let (mut notes, mut used, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
         for (number, axis) in data.inputs.columns().iter().map(sample).enumerate() {
             if axis.low == axis.high && !options.fixed {
-                notes.push(format!("column `{}` is constant, and is ignored", data.inputs.names()[number]));
+                notes.push(
+                    format!("column `{}` is constant, and is ignored", data.inputs.names()[number]).into(),
+                );
             } else {
                 used.push((number, Frame::origin(&axis)));
                 inputs.push(axis);
@@ -114,8 +123,17 @@ impl<'a> Job<'a> {
             rounding,
             marked: vec![],
             wider: data.wider,
+            most_variance: f64::INFINITY,
             notes,
         })
+    }
+
+    /// The same job under options that ask for the same.
+    pub fn under<'b>(self, options: &'b Options) -> Job<'b> {
+        let Self {
+            frame, inputs, targets, batch, points, rounding, marked, wider, most_variance, notes, ..
+        } = self;
+        Job { options, frame, inputs, targets, batch, points, rounding, marked, wider, most_variance, notes }
     }
 
     /// Whether there are too many rows to keep them all, and nobody has said how many points to keep.
@@ -179,7 +197,7 @@ impl<'a> Job<'a> {
         coordinates: usize,
     ) -> Box<dyn Objective + 'b> {
         if coordinates > learner.unknowns.len() {
-            Box::new(Sparse { learner, batch, inputs: &self.inputs })
+            Box::new(Sparse { learner, batch, inputs: &self.inputs, most_variance: self.most_variance })
         } else {
             Box::new(Exact::new(learner, batch))
         }
@@ -187,10 +205,7 @@ impl<'a> Job<'a> {
 
     /// Inducing points stay within the data. Along an input with two values, such as a level, they stay put.
     fn bounds(&self, learner: &Learner, start: &[f64]) -> Bounds {
-        let range = |axis: &Axis| {
-            let moves = axis.values.iter().any(|&x| x != axis.low && x != axis.high);
-            moves.then(|| [axis.low, axis.high].map(|end| (end - axis.mean) / axis.std))
-        };
+        let range = |axis: &Axis| Some(free_range(axis)?.map(|end| (end - axis.mean) / axis.std));
         let ranges: Vec<Option<[f64; 2]>> = self.inputs.iter().map(range).collect();
         let places = start[learner.unknowns.len()..]
             .iter()
@@ -210,6 +225,9 @@ impl<'a> Job<'a> {
         start: &[f64],
         effort: Effort,
     ) -> Result<Fit> {
+        if effort.evaluations == 0 {
+            return Ok(Fit::unevaluated(learner.clone(), start.to_vec()));
+        }
         let (mut objective, mut bounds) =
             (self.objective(learner, batch, start.len()), self.bounds(learner, start));
         let mut solution = optimise::minimise(&mut *objective, start, &bounds, effort)?;
@@ -231,7 +249,15 @@ impl<'a> Job<'a> {
 
     /// What the fit makes of these readings.
     pub fn posterior(&self, fit: &Fit, batch: &Batch) -> Result<Average> {
-        let (prior, (theta, places)) = (&fit.learner.prior, fit.coordinates());
+        self.posterior_of(&fit.learner.prior, fit.coordinates(), batch)
+    }
+
+    pub fn posterior_of(
+        &self,
+        prior: &Prior,
+        (theta, places): (&[f64], &[f64]),
+        batch: &Batch,
+    ) -> Result<Average> {
         let mut average = Average::default();
         if places.is_empty() {
             return average.add(1.0, prior, theta, batch).map(|()| average);
@@ -267,6 +293,22 @@ impl Objective for Grouped<'_> {
 }
 
 impl Fit {
+    /// A model at these coordinates, whose likelihood nobody has asked for.
+    pub fn unevaluated(learner: Arc<Learner>, at: Vec<f64>) -> Self {
+        let value = Evaluation { cost: f64::INFINITY, log_likelihood: f64::NEG_INFINITY, gradient: vec![] };
+        Self { learner, solution: Solution { at, value } }
+    }
+
+    /// The model with every value spelled out.
+    pub fn spec(&self) -> Spec {
+        self.learner.resolve(self.coordinates().0)
+    }
+
+    /// The number of inducing points, which is 0 for an exact model.
+    pub fn points(&self) -> usize {
+        self.coordinates().1.len() / self.learner.prior.frame.used.len()
+    }
+
     /// θ, and the coordinates of the inducing points.
     pub fn coordinates(&self) -> (&[f64], &[f64]) {
         self.solution.at.split_at(self.learner.unknowns.len())

@@ -4,20 +4,24 @@ mod average;
 mod climb;
 mod compare;
 mod constant;
+mod deep;
 mod descent;
 mod exact;
+mod examples;
 mod features;
 mod inducing;
 mod job;
 mod knees;
 mod likelihood;
 mod named;
+mod network;
 mod optimise;
 mod recipe;
 mod rounding;
 mod search;
 mod sparse;
 mod starts;
+mod study;
 mod summary;
 mod validate;
 
@@ -26,15 +30,16 @@ use std::sync::Arc;
 pub use compare::{Coarsening, Sharing, Spent, Tradeoff, tradeoff};
 pub(crate) use job::subset_with_extremes;
 pub use likelihood::Likelihood;
+pub(crate) use study::{Attempt, Care, Design, Lesson, Shape, Study};
 pub use summary::{Candidate, Character, Fault, Feature, Summary};
-pub(crate) use validate::{FEWEST_TO_HOLD_OUT, WILD};
+pub(crate) use validate::{FEWEST_TO_HOLD_OUT, HeldOut, WILD};
 pub use validate::{Folds, Score};
 
 use crate::expr::{Expr, Form};
-use crate::gp::{Frame, Inducing, Prior, Spec};
+use crate::gp::{Frame, Prior, Spec, WeightedPoints};
 use crate::table::Dataset;
-use crate::{Error, Result};
-use job::Job;
+use crate::{Error, Refusal, Result};
+use job::{Fit, Job};
 
 /// Above this many rows a fit holds the model at inducing points, even if it was not asked to.
 pub const EXACT_ROWS: usize = 2_500;
@@ -94,7 +99,7 @@ pub(crate) struct Fitted {
     pub frame: Frame,
     /// The jitter, if it is not for the model to find.
     pub jitter: Option<f64>,
-    pub inducing: Option<Inducing>,
+    pub inducing: Option<WeightedPoints>,
     /// The models to average and their weights, or none.
     pub average: Vec<(f64, Spec)>,
     pub summary: Summary,
@@ -134,73 +139,83 @@ impl Options {
         }
     }
 
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.points == Some(0) || self.starts == Some(0) {
+            return Err(Refusal::NoPointsOrStarts.into());
+        }
+        self.points.map_or(Ok(()), |points| crate::limits::INDUCING_POINTS.check(points))?;
+        self.starts.map_or(Ok(()), |starts| crate::limits::STARTS.check(starts))
+    }
+
+    fn require_noise(&self) -> Result<()> {
+        match self.noise.as_ref().is_some_and(|noise| matches!(noise.form, Form::Number(0.0))) {
+            true => Err(Error::Fit(
+                "inducing points cannot pass through every reading, so they need a noise above 0".into(),
+            )),
+            false => Ok(()),
+        }
+    }
+
     fn tell(&self, progress: Progress) {
         self.progress.iter().for_each(|tell| tell(progress));
     }
 }
 
-pub(crate) fn fit(data: &Dataset, options: &Options) -> Result<Fitted> {
-    if options.points == Some(0) || options.starts == Some(0) {
-        return Err(Error::Fit("--points and --starts must be at least 1".into()));
-    }
-    options.points.map_or(Ok(()), |points| crate::limits::INDUCING_POINTS.check(points))?;
-    options.starts.map_or(Ok(()), |starts| crate::limits::STARTS.check(starts))?;
+/// The model and, unless its targets never change, what smaller ones can be made from.
+pub(crate) fn fit<'a>(data: &Dataset, options: &'a Options) -> Result<(Fitted, Option<Lesson<'a>>)> {
+    options.check()?;
     let outputs = data.targets.names().len();
     if ![0, 1, outputs].contains(&options.knees.len()) || !options.knees.iter().all(|&knee| knee > 0.0) {
-        return Err(Error::Fit(format!(
-            "--knee takes one positive size, or one for each of the {outputs} outputs"
-        )));
+        return Err(Refusal::Knees { outputs }.into());
     }
     let rows = (0..outputs).map(|output| data.rows_with(output..output + 1).len()).min().unwrap_or(0);
     if !options.fixed && rows < FEWEST_ROWS {
-        return Err(Error::Fit(format!(
-            "too few rows: a fit needs {FEWEST_ROWS} different ones and there are {rows}; --fixed needs only one"
-        )));
+        return Err(Refusal::TooFewRows { rows, needed: FEWEST_ROWS }.into());
     }
     let job = Job::new(data, options)?;
     let mut summary = Summary { rows: data.inputs.len(), notes: job.notes.clone(), ..Summary::default() };
     if options.fixed && (options.kernel.is_none() || options.noise.is_none()) {
-        return Err(Error::Fit("--fixed learns nothing, so it needs both --kernel and --noise".into()));
+        return Err(Refusal::FixedButIncomplete.into());
     }
     if !options.fixed && job.targets.iter().any(constant::never_changes) {
         return constant::fit(data, job, summary);
     }
-    if job.points.is_some()
-        && options.noise.as_ref().is_some_and(|noise| matches!(noise.form, Form::Number(0.0)))
-    {
-        return Err(Error::Fit(
-            "inducing points cannot pass through every reading, so they need a noise above 0".into(),
-        ));
-    }
-    let resolved = |fit: &job::Fit| (fit.learner.resolve(fit.coordinates().0), fit.coordinates().1.to_vec());
-    let (job, (spec, places), average) = match &options.kernel {
-        Some(_) if options.fixed && job.points.is_none() && options.folds.is_none() => {
-            let spec = job.named_learner()?.resolve(&[]);
-            (job, (spec, vec![]), vec![])
-        }
+    job.points.map_or(Ok(()), |_| options.require_noise())?;
+    let search::Found { job, fit, wider, recipe, average } = match &options.kernel {
         Some(_) => {
-            let fit = named::fit(&job, &mut summary)?;
-            (job, resolved(&fit), vec![])
+            let (fit, wider) = match options.fixed && job.points.is_none() && options.folds.is_none() {
+                true => (Fit::unevaluated(job.named_learner()?, vec![]), 1.0),
+                false => named::fit(&job, &mut summary)?,
+            };
+            search::Found { job, fit, wider, recipe: None, average: vec![] }
         }
-        None => {
-            let search::Found { job, fit, average } = search::best(data, job, &mut summary)?;
-            (job, resolved(&fit), average.iter().map(|(weight, fit)| (*weight, resolved(fit).0)).collect())
-        }
+        None => search::best(data, job, &mut summary)?,
     };
+    let notes = descent::notes(&job, &fit);
+    summary.notes.extend(notes.clone());
+    let mut fitted = Fitted::new(&job, &fit, wider, summary)?;
+    fitted.average = average.iter().map(|(weight, fit)| (*weight, fit.spec())).collect();
     if job.targets.len() > 1 && !options.fixed {
-        match compare::sharing(data, &options.with_values(&spec, &job.frame), &spec) {
+        let Fitted { spec, summary, .. } = &mut fitted;
+        match compare::sharing(data, &options.with_values(spec, &job.frame), spec) {
             Ok(sharing) => summary.sharing = sharing,
-            Err(reason) => {
-                summary.notes.push(format!("the cost of sharing a kernel was not measured: {reason}"))
-            }
+            Err(reason) => summary.note([format!("the cost of sharing a kernel was not measured: {reason}")]),
         }
     }
-    let mut inducing = None;
-    if !places.is_empty() {
-        let z = sparse::positions(&places, &job.inputs, &job.frame);
-        let (basis, bound) = sparse::condition(&Prior::new(&spec, job.frame.clone())?, &[], &job.batch, z)?;
-        (inducing, summary.log_marginal_likelihood) =
-            (Some(basis), bound + job.frame.log_stretch(&job.batch.y));
+    Ok((fitted, Some(Lesson { job, fit, wider, recipe, notes, constants: None })))
+}
+
+impl Fitted {
+    /// A fit with its variances `wider` times as large. Any inducing points are conditioned on all the rows.
+    fn new(job: &Job, fit: &Fit, wider: f64, mut summary: Summary) -> Result<Self> {
+        let (fit, frame) = (fit.clone().inflated(wider * job.wider), job.frame.clone());
+        let (spec, places, mut inducing) = (deep::in_16_bits(job, &fit)?, fit.coordinates().1, None);
+        if !places.is_empty() {
+            let z = sparse::positions(places, &job.inputs, &frame);
+            let (basis, bound) = sparse::condition(&Prior::new(&spec, frame.clone())?, &[], &job.batch, z)?;
+            (inducing, summary.log_marginal_likelihood) =
+                (Some(basis), bound + frame.log_stretch(&job.batch.y));
+        }
+        Ok(Self { spec, frame, jitter: job.options.fixed.then_some(0.0), inducing, average: vec![], summary })
     }
-    Ok(Fitted { spec, frame: job.frame, jitter: options.fixed.then_some(0.0), inducing, average, summary })
 }

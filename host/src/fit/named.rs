@@ -1,13 +1,13 @@
 //! Fits one kernel, with no search.
 
-use super::descent::{SEARCH_ROWS, descend, efforts, finish, search_rows, thorough, widened, widening};
+use super::descent::{SEARCH_ROWS, descend, efforts, finish, search_rows, thorough, widening};
 use super::job::{Fit, Job};
 use super::validate::{FEWEST_TO_HOLD_OUT, FOLDS, Folds, Plan};
 use super::{Candidate, Progress, Summary};
 use crate::Result;
 
-/// Fits the kernel that the user named.
-pub fn fit(job: &Job, summary: &mut Summary) -> Result<Fit> {
+/// Fits the kernel that the user named. Also gives what its variances are still to be multiplied by.
+pub fn fit(job: &Job, summary: &mut Summary) -> Result<(Fit, f64)> {
     let learner = job.named_learner()?;
     learner.prior.points(&learner.start(), job.batch.x.as_ref()).checked()?;
     let batch = search_rows(job, if job.compresses_itself() { SEARCH_ROWS } else { usize::MAX });
@@ -37,6 +37,5 @@ pub fn fit(job: &Job, summary: &mut Summary) -> Result<Fit> {
             Candidate::new(job, &batch, name.into(), &fit, plan.errors_of(&forecasts, wider)?.score());
         (summary.folds, summary.leaderboard) = (Some(folds), vec![Candidate { chosen: true, ..candidate }]);
     }
-    let fit = if batch.len() == job.batch.len() { fit } else { finish(job, fit, &mut summary.notes)? };
-    Ok(widened(job, fit, wider, &mut summary.notes))
+    Ok((if batch.len() == job.batch.len() { fit } else { finish(job, fit)? }, wider))
 }

@@ -1,10 +1,14 @@
 //! The models that the search chooses among, and the steps between them.
 
+use std::sync::Arc;
+
 use super::features::{Jump, Peak, price_of_a_place};
 use super::job::Job;
 use super::{Character, Feature, climb};
+use crate::Result;
 use crate::catalogue::strongest_period;
 use crate::expr::{Expr, exact};
+use crate::gp::Learner;
 
 /// How a length-scale, an amplitude or a noise depends on the input.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -184,6 +188,10 @@ impl Recipe {
         job.options
             .noise()
             .unwrap_or_else(|| field(job, self.noise).parse().expect("recipes spell valid expressions"))
+    }
+
+    pub fn learner(&self, job: &Job) -> Result<Arc<Learner>> {
+        job.learner(&job.options.spec(self.kernel(job), self.noise(job), job.targets.len()), true)
     }
 
     pub fn describe(&self, job: &Job) -> String {

@@ -5,9 +5,10 @@
 
 use super::average;
 use super::climb::Climb;
-use super::descent::{finish, widened, widening};
+use super::descent::{finish, widening};
 use super::features;
 use super::job::{Fit, Job};
+use super::recipe::Recipe;
 use super::validate::{Folds, HeldOut};
 use super::{Summary, knees};
 use crate::Result;
@@ -22,6 +23,10 @@ pub struct Found<'a> {
     pub job: Job<'a>,
     /// The best single kernel.
     pub fit: Fit,
+    /// What its variances are still to be multiplied by.
+    pub wider: f64,
+    /// What it is made of, unless it was named.
+    pub recipe: Option<Recipe>,
     /// The models to average and their weights, if there are several.
     pub average: Vec<(f64, Fit)>,
 }
@@ -61,7 +66,7 @@ pub fn best<'a>(data: &Dataset, plain: Job<'a>, summary: &mut Summary) -> Result
     summary.leaderboard.sort_by(|a, b| a.held_out.nlpd.total_cmp(&b.held_out.nlpd));
     let failures: Vec<&String> = climbs.iter().flat_map(|climb| &climb.failures).collect();
     let note = |first| format!("the search could not fit {} of its models, such as {first}", failures.len());
-    summary.notes.extend(failures.first().map(note));
+    summary.note(failures.first().map(note));
 
     let climb = climbs.swap_remove(winner);
     let (leader, rows) = (climb.leader().clone(), climb.job.batch.len());
@@ -73,13 +78,18 @@ pub fn best<'a>(data: &Dataset, plain: Job<'a>, summary: &mut Summary) -> Result
             "neighbouring rows are nearly the same, as in a fast log, so rows were held out in runs and not at random".into(),
         ),
     ];
-    summary.notes.extend(notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)));
+    summary.note(notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)));
     summary.folds = leader.held_out.as_ref().map(|_| folds);
     summary.features = leader.recipe.features(&climb.job);
     summary.rounding =
         climb.job.rounding.filter(|_| leader.fit.learner.least_noise > 0.0 && climb.batch.noise.is_none());
     let wider = widening(&climb.job, leader.held_out.as_ref().map_or(1.0, HeldOut::overconfidence));
-    let fit =
-        widened(&climb.job, finish(&climb.job, leader.fit, &mut summary.notes)?, wider, &mut summary.notes);
-    Ok(Found { job: climb.job, fit, average: average.map(|average| average.members).unwrap_or_default() })
+    let (fit, average) = (finish(&climb.job, leader.fit)?, average.map(|average| average.members));
+    Ok(Found {
+        job: climb.job,
+        fit,
+        wider,
+        recipe: Some(leader.recipe),
+        average: average.unwrap_or_default(),
+    })
 }

@@ -10,10 +10,10 @@ use std::ops::Range;
 use faer::{Mat, MatRef};
 use rayon::prelude::*;
 
-use super::exact::{keep_above, match_known_noise, pull_back_residuals};
+use super::exact::{keep_above, keep_variance_below, match_known_noise, pull_back_residuals};
 use super::optimise::{Evaluation, Objective};
 use crate::catalogue::Axis;
-use crate::gp::{Batch, Frame, Inducing, JITTER, Learner, Points, Prior, factor_and_inverse, product};
+use crate::gp::{Batch, Frame, JITTER, Learner, Points, Prior, WeightedPoints, factor_and_inverse, product};
 use crate::trace::add_into;
 use crate::{Error, Result};
 
@@ -26,6 +26,8 @@ pub struct Sparse<'a> {
     pub learner: &'a Learner,
     pub batch: &'a Batch,
     pub inputs: &'a [Axis],
+    /// As a multiple of the noise's.
+    pub most_variance: f64,
 }
 
 /// The inducing points that `coordinates` stand for, as a prior's programs take them.
@@ -183,14 +185,19 @@ impl<'a> Basis<'a> {
 ///
 /// The readings act like values at the inducing points whose errors have the covariance L A⁻¹ Lᵀ, for the
 /// information A. The factor of K plus that is L · chol(I + A⁻¹), so one triangular solve gives the variance.
-pub fn condition(prior: &Prior, theta: &[f64], batch: &Batch, z: Mat<f64>) -> Result<(Inducing, f64)> {
+pub fn condition(prior: &Prior, theta: &[f64], batch: &Batch, z: Mat<f64>) -> Result<(WeightedPoints, f64)> {
     match batch.has_gaps() {
         true => batch.shared_basis(prior, theta, |group, _| condition_group(prior, theta, group, z.clone())),
         false => condition_group(prior, theta, batch, z),
     }
 }
 
-fn condition_group(prior: &Prior, theta: &[f64], batch: &Batch, z: Mat<f64>) -> Result<(Inducing, f64)> {
+fn condition_group(
+    prior: &Prior,
+    theta: &[f64],
+    batch: &Batch,
+    z: Mat<f64>,
+) -> Result<(WeightedPoints, f64)> {
     let basis = Basis::new(prior, theta, batch, z.as_ref())?;
     let Solved { mut information, means, bound, .. } = basis.solve()?;
     // A direction that the readings say nothing about has no inverse. A trace of information stands in.
@@ -204,12 +211,12 @@ fn condition_group(prior: &Prior, theta: &[f64], batch: &Batch, z: Mat<f64>) -> 
         product(basis.inverse.transpose(), means.as_ref()),
         product(basis.factor.as_ref(), widened.as_ref()),
     );
-    Ok((Inducing { x: z, weights, factor }, bound))
+    Ok((WeightedPoints { x: z, weights, factor }, bound))
 }
 
 impl Objective for Sparse<'_> {
     fn evaluate(&mut self, coordinates: &[f64]) -> Result<Evaluation> {
-        let Self { learner, batch, inputs } = *self;
+        let Self { learner, batch, inputs, most_variance } = *self;
         let (theta, places) = coordinates.split_at(learner.unknowns.len());
         let z = positions(places, inputs, &learner.prior.frame);
         let basis = Basis::new(&learner.prior, theta, batch, z.as_ref())?;
@@ -239,7 +246,7 @@ impl Objective for Sparse<'_> {
                 let noise_cost = match &batch.noise {
                     Some(known) => match_known_noise(&points, &known[rows.clone()], &mut adjoints),
                     None => keep_above(&points, learner.least_noise, &mut adjoints),
-                };
+                } + keep_variance_below(&points, most_variance, &mut adjoints);
                 let by_cross = product(by_v.as_ref(), basis.inverse.as_ref());
                 learner.pull_back_pairs(
                     theta,

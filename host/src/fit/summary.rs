@@ -119,7 +119,7 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rounding: Option<f64>,
     /// What the user should know, such as ignored columns and parameters on a bound.
-    pub notes: Vec<String>,
+    pub notes: Vec<crate::Note>,
 }
 
 impl Summary {
@@ -130,5 +130,12 @@ impl Summary {
                 .iter_mut()
                 .for_each(|candidate| candidate.chosen = std::mem::take(&mut candidate.stands_in));
         }
+    }
+}
+
+impl Summary {
+    /// Adds notes that carry no advice.
+    pub(crate) fn note(&mut self, texts: impl IntoIterator<Item = String>) {
+        self.notes.extend(texts.into_iter().map(Into::into));
     }
 }

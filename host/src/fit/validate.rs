@@ -24,7 +24,7 @@ pub const FEWEST_TO_HOLD_OUT: usize = 2 * FOLDS;
 pub const WILD: f64 = 5.0;
 
 /// How rows are held out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Folds {
     /// Rows at random: for queries among the readings.
@@ -123,15 +123,31 @@ impl Plan {
         Ok(Self { frame: job.frame.clone(), splits: (0..FOLDS).filter_map(split).collect(), stretch })
     }
 
+    /// The plan with only as many folds as it takes to hold out so many rows.
+    pub fn holding_out(mut self, rows: usize) -> Self {
+        self.splits.truncate(rows.div_ceil(self.splits.first().map_or(1, |split| split.1.len())));
+        self
+    }
+
     /// Fits the model again without each fold, and predicts that fold.
     pub fn run(&self, job: &Job, fit: &Fit, effort: Effort, done: impl Fn() + Sync) -> Result<Vec<Forecast>> {
-        let fold = |(training, held): &(Batch, Batch)| {
-            let refit = job.descend(&fit.learner, training, &fit.solution.at, effort)?;
+        self.run_with(job, |_, training| {
+            job.descend(&fit.learner, training, &fit.solution.at, effort).inspect(|_| done())
+        })
+    }
+
+    /// Predicts each fold with what `refit` makes of its number and of the other rows.
+    pub fn run_with(
+        &self,
+        job: &Job,
+        refit: impl Fn(usize, &Batch) -> Result<Fit> + Sync,
+    ) -> Result<Vec<Forecast>> {
+        let fold = |(number, (training, held)): (usize, &(Batch, Batch))| {
+            let refit = refit(number, training)?;
             let answers = job.posterior(&refit, training)?.predict(held.x.as_ref(), held.noise.as_deref());
-            done();
             Ok(Forecast { answers: answers.into_iter().collect::<Result<_, _>>()?, refit })
         };
-        self.splits.par_iter().map(fold).collect()
+        self.splits.par_iter().enumerate().map(fold).collect()
     }
 
     /// The errors of an average of models, in the targets' own units, with its variances `wider` times as large.
@@ -174,7 +190,7 @@ impl Plan {
 /// A model that was fitted without one fold, and its answers for each row of that fold.
 #[derive(Clone)]
 pub struct Forecast {
-    refit: Fit,
+    pub refit: Fit,
     answers: Vec<Vec<Prediction<f64>>>,
 }
 
@@ -214,12 +230,22 @@ impl HeldOut {
         Score::of(&self.errors.iter().copied().skip(output).step_by(self.outputs).collect::<Vec<_>>())
     }
 
-    /// The factor by which the predicted variances fell short, if they did. A wild reading counts only as
-    /// a surprising one, or it alone would set every error bar.
+    /// The logarithm of the RMSE, averaged over the outputs so that their units do not matter.
+    pub fn log_error(&self) -> f64 {
+        (0..self.outputs).map(|output| self.of_output(output).rmse.ln()).sum::<f64>() / self.outputs as f64
+    }
+
+    /// The factor by which the predicted variances fell short, if they did.
     pub fn overconfidence(&self) -> f64 {
+        self.variance_ratio().max(1.0)
+    }
+
+    /// The squared errors over the predicted variances. A wild reading counts only as a surprising one, or it alone
+    /// would set every error bar.
+    pub fn variance_ratio(&self) -> f64 {
         let read = self.errors.iter().filter(|error| !error.0.is_nan());
         let squares = read.clone().map(|(error, std)| (error / std).abs().min(WILD).powi(2));
-        (squares.sum::<f64>() / read.count() as f64).max(1.0)
+        squares.sum::<f64>() / read.count() as f64
     }
 
     /// What `other` would lose on each reading, on average, if these predictions were right.

@@ -2,14 +2,14 @@
 
 use faer::Mat;
 
-use super::{Batch, Inducing, Posterior, Prior, factor_and_inverse, lower_part, product};
+use super::{Batch, Posterior, Prior, WeightedPoints, factor_and_inverse, lower_part, product};
 use crate::Result;
 
 /// The share of each inducing point's variance that is added to it. The points are then noisy values of the
 /// function, which keeps the variational bound a bound.
 pub const JITTER: f64 = 1e-9;
 
-/// The function is φ·w, with φ = L⁻¹k. The precision of w is `information` plus its prior's, and its mean solves
+/// The function is φ·w, with φ = L⁻¹k. The precision of w is `information` plus the identity, and its mean solves
 /// that for `pull`.
 #[derive(Clone, Debug)]
 pub struct Information {
@@ -18,8 +18,6 @@ pub struct Information {
     pub factor: Mat<f64>,
     inverse: Mat<f64>,
     information: Mat<f64>,
-    /// The diagonal of the prior's precision, which is 1 but for forgetting.
-    prior_precision: Vec<f64>,
     pull: Mat<f64>,
 }
 
@@ -65,16 +63,14 @@ impl Information {
             x: basis.x.clone(),
             jitter,
             information: product(change.as_ref(), product(information.as_ref(), change.transpose()).as_ref()),
-            prior_precision: vec![1.0; size],
             pull: product(change.as_ref(), pull.as_ref()),
             factor,
             inverse,
         })
     }
 
-    /// Adds readings in blocks, each weighted by `forgetting` to the power of its age. As on a chip, each point gets
-    /// its faded prior back once in each `period` of readings.
-    pub fn absorb(&mut self, prior: &Prior, batch: &Batch, forgetting: f64, period: usize) -> Result<()> {
+    /// Adds readings in blocks, each weighted by `forgetting` to the power of its age. The prior does not fade.
+    pub fn absorb(&mut self, prior: &Prior, batch: &Batch, forgetting: f64) -> Result<()> {
         const BLOCK: usize = 1024;
         let inducing = prior.points(&[], self.x.as_ref());
         for start in (0..batch.len()).step_by(BLOCK) {
@@ -92,19 +88,12 @@ impl Information {
             self.information = &self.information * left + product(weighted.as_ref(), features.as_ref());
             self.pull = &self.pull * left + product(weighted.as_ref(), residuals.as_ref());
         }
-        let top_up = 1.0 - forgetting.powi(period as i32);
-        for (point, precision) in self.prior_precision.iter_mut().enumerate() {
-            let is_its_turn = |step: usize| f64::from(step % period == point % period);
-            *precision = (0..batch.len())
-                .fold(*precision, |left, step| forgetting * left + top_up * is_its_turn(step));
-        }
         Ok(())
     }
 
     /// The factor R of the precision, its inverse, and R⁻¹ `pull`.
     fn solved(&self) -> Result<[Mat<f64>; 3]> {
-        let mut precision = self.information.clone();
-        self.prior_precision.iter().enumerate().for_each(|(i, prior)| precision[(i, i)] += prior);
+        let precision = &self.information + Mat::<f64>::identity(self.x.nrows(), self.x.nrows());
         let (root, inverse) = factor_and_inverse(precision)?;
         let whitened = product(inverse.as_ref(), self.pull.as_ref());
         Ok([root, inverse, whitened])
@@ -114,19 +103,15 @@ impl Information {
         let [root, inverse, whitened] = self.solved()?;
         let weights =
             product(self.inverse.transpose(), product(inverse.transpose(), whitened.as_ref()).as_ref());
-        let basis = Inducing { x: self.x.clone(), weights, factor: self.factor.clone() };
+        let basis = WeightedPoints { x: self.x.clone(), weights, factor: self.factor.clone() };
         Ok(Posterior::compressed(prior, &[], basis)?.with_precision(root))
     }
 
     /// The state of a [`kriglet::Adaptive`] that has these `outputs`.
     pub fn state(&self, outputs: std::ops::Range<usize>) -> Result<Vec<f64>> {
-        let ([root, _, whitened], mut state) = (self.solved()?, vec![0.0]);
-        for point in 0..root.nrows() {
-            let pivot = root[(point, point)];
-            state.push(pivot * pivot - 1.0);
-            state.extend(outputs.clone().map(|output| whitened[(point, output)] / pivot));
-            state.extend((point + 1..root.nrows()).map(|later| root[(later, point)] / pivot));
-        }
-        Ok(state)
+        let [root, _, whitened] = &self.solved()?;
+        let own = |point, output| whitened[(point, outputs.start + output)];
+        Ok(kriglet::parts::state_from([root.nrows(), outputs.len()], |row, column| root[(row, column)], own)
+            .collect())
     }
 }

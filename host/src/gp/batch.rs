@@ -2,7 +2,7 @@
 
 use faer::Mat;
 
-use super::{Frame, Inducing, Prior};
+use super::{Frame, Prior, WeightedPoints};
 use crate::table::Dataset;
 use crate::{Error, Result};
 
@@ -109,8 +109,8 @@ impl Batch {
         &self,
         prior: &Prior,
         theta: &[f64],
-        condition: impl Fn(&Self, &[usize]) -> Result<(Inducing, f64)>,
-    ) -> Result<(Inducing, f64)> {
+        condition: impl Fn(&Self, &[usize]) -> Result<(WeightedPoints, f64)>,
+    ) -> Result<(WeightedPoints, f64)> {
         let mut noise = self.noise_under(prior, theta);
         (0..self.len())
             .filter(|&row| !self.y.row(row).is_all_finite())

@@ -16,7 +16,7 @@ pub(crate) use batch::{BOUNDLESS, Batch};
 pub(crate) use covariance::{Adjoints, Points};
 pub(crate) use dense::{cholesky, factor_and_inverse, invert_lower, lower_part, product, square_of_lower};
 pub(crate) use frame::Frame;
-pub(crate) use posterior::{Answers, Inducing, Posterior};
+pub(crate) use posterior::{Answers, Posterior, WeightedPoints};
 pub(crate) use prior::{Learner, Prior, Spec};
 pub(crate) use replay::{Replay, ReplayedPrior};
 

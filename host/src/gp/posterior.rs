@@ -16,7 +16,7 @@ const BLOCK: usize = 512;
 
 /// What stands in for the readings in a compressed model.
 #[derive(Clone, Debug)]
-pub struct Inducing {
+pub struct WeightedPoints {
     pub x: Mat<f64>,
     pub weights: Mat<f64>,
     pub factor: Mat<f64>,
@@ -28,7 +28,7 @@ pub struct Posterior {
     pub prior: Prior,
     theta: Vec<f64>,
     points: Points,
-    pub basis: Inducing,
+    pub basis: WeightedPoints,
     /// The factor of the precision of the weights of factor⁻¹ k, where their uncertainty adds to the variance.
     precision: Option<Mat<f64>>,
 }
@@ -107,7 +107,7 @@ impl Posterior {
             rows.iter()
                 .zip(own.basis.weights.row_iter())
                 .for_each(|(&row, own)| weights.row_mut(row).copy_from(own));
-            Ok((Inducing { weights, ..own.basis }, log_likelihood))
+            Ok((WeightedPoints { weights, ..own.basis }, log_likelihood))
         })?;
         Ok((Self::compressed(prior, theta, basis)?, log_likelihood, most_jitter.get()))
     }
@@ -124,7 +124,7 @@ impl Posterior {
             (prior.points(theta, batch.x.as_ref()).checked()?, Mat::zeros(batch.len(), batch.len()));
         let Conditioned { weights, log_likelihood, jitter, .. } =
             prior.condition(theta, &points, batch, jitter, &mut factor)?;
-        let basis = Inducing { x: batch.x.clone(), weights, factor };
+        let basis = WeightedPoints { x: batch.x.clone(), weights, factor };
         Ok((
             Self { prior: prior.clone(), theta: theta.to_vec(), points, basis, precision: None },
             log_likelihood,
@@ -132,7 +132,7 @@ impl Posterior {
         ))
     }
 
-    pub fn compressed(prior: &Prior, theta: &[f64], basis: Inducing) -> Result<Self> {
+    pub fn compressed(prior: &Prior, theta: &[f64], basis: WeightedPoints) -> Result<Self> {
         Ok(Self {
             prior: prior.clone(),
             theta: theta.to_vec(),
@@ -187,7 +187,7 @@ impl Posterior {
 
     /// What the other readings predict for each of the first `y.nrows()` points, which must be readings of `y`.
     pub fn leave_one_out(&self, y: MatRef<'_, f64>) -> Vec<Answers> {
-        let (rows, Inducing { weights, factor, .. }) = (y.nrows(), &self.basis);
+        let (rows, WeightedPoints { weights, factor, .. }) = (y.nrows(), &self.basis);
         let mut inverse = Mat::zeros(rows, rows);
         invert_lower(inverse.as_mut(), factor.submatrix(0, 0, rows, rows));
         let row = |row: usize| {

@@ -1,5 +1,6 @@
 //! Compiles the expressions of a model into programs.
 
+use kriglet::field::Field;
 use kriglet::kernel::Kernel;
 use kriglet::number::Number;
 use kriglet::vector::sum;
@@ -55,8 +56,9 @@ pub struct Prior {
     /// For each of those numbers, which distance or dot product it goes into.
     pub groups: Vec<Option<usize>>,
     pub outputs: usize,
-    /// Whether the kernel is known to be stationary.
-    pub stationary: bool,
+    /// What the core says of each input: whether the kernel is stationary along it, and then whether the noise and
+    /// each mean are constant.
+    pub(super) steady: Vec<Vec<bool>>,
     /// From an input to the columns of [`Points`](super::Points), and then the guarded values.
     pub(super) point: Program,
     pub(super) guards: Vec<(Range, Error)>,
@@ -144,6 +146,11 @@ fn trace(spec: &Spec, frame: Frame, scope: &Scope, targets: &[Axis]) -> Result<T
     let sides = [[theta.clone(), Trace::inputs(width)].concat(), Trace::inputs(width)];
     let left = sides[0][theta.len()..].to_vec();
     let pair = kernel.value.pair(&left, &sides[1]);
+    let steady = |input| {
+        let fields = [&noise.value].into_iter().chain(outputs.iter().map(|(mean, _)| &mean.value));
+        let fields = fields.map(|field| field.is_constant_along(input));
+        [kernel.value.is_stationary_along(input)].into_iter().chain(fields).collect()
+    };
     let prior = Prior {
         frame,
         code: PriorCode {
@@ -154,7 +161,7 @@ fn trace(spec: &Spec, frame: Frame, scope: &Scope, targets: &[Axis]) -> Result<T
         width,
         outputs: outputs.len(),
         groups: groups(&sides[1]),
-        stationary: kernel.value.stationary,
+        steady: (0..x.len()).map(steady).collect(),
         point: Program::new(theta, &x, &guarded),
         guards: guards.iter().map(|guard| (guard.range, guard.error)).collect(),
         pair: Program::new(&sides[0], &sides[1], &[pair]),
@@ -182,7 +189,7 @@ impl Prior {
 
     /// Which branch each formula takes at an input, for a prior that has nothing to learn.
     pub fn branches(&self, x: &[f64]) -> Vec<bool> {
-        self.point.branches(&[], x)
+        self.point.formula.branches(&[], x)
     }
 
     /// The primitives that are run once for a query, and those that are run for each stored point.
@@ -237,14 +244,14 @@ impl Learner {
 
     /// Minus the log prior at θ, less its constant. Its gradient is added to `gradient`.
     pub fn penalty(&self, theta: &[f64], gradient: &mut [f64]) -> f64 {
-        let values = self.penalty.run(theta, &[]);
+        let values = self.penalty.formula.run(theta, &[]);
         crate::trace::add_into(gradient, &values[1..]);
         values[0]
     }
 
     /// The model at θ, with every value and wrapper spelled out.
     pub fn resolve(&self, theta: &[f64]) -> Spec {
-        let mut values = self.values.run(theta, &[]).into_iter();
+        let mut values = self.values.formula.run(theta, &[]).into_iter();
         self.resolved.map(&mut |()| values.next().expect("the values were listed from the same expressions"))
     }
 }

@@ -57,12 +57,12 @@ impl<T: Float> Kernel for Replay<'_, T> {
     type Input = List<T>;
     type Shape = List<T>;
 
-    fn is_stationary_along(&self, _: usize) -> bool {
-        self.prior.stationary
+    fn is_stationary_along(&self, input: usize) -> bool {
+        self.prior.steady[input][0]
     }
 
     fn point<N: Lift<T>>(&self, x: &Vec<N>) -> Result<Vec<N>> {
-        let mut values = self.prior.point.run(&[], x);
+        let mut values = self.prior.point.formula.run(&[], x);
         let guarded = values.split_off(values.len() - self.prior.guards.len());
         guarded
             .iter()
@@ -73,22 +73,30 @@ impl<T: Float> Kernel for Replay<'_, T> {
     }
 
     fn pair<N: Lift<T>>(&self, a: &Vec<N>, b: &Vec<N>) -> N {
-        self.prior.pair.run(a, b)[0]
+        self.prior.pair.formula.run(a, b)[0]
     }
 
     fn diagonal<N: Lift<T>>(&self, a: &Vec<N>) -> N {
-        self.prior.diagonal.run(a, &[])[0]
+        self.prior.diagonal.formula.run(a, &[])[0]
     }
 }
 
 impl<T: Float> Field<List<T>> for Replay<'_, T> {
     fn at<N: Lift<T>>(&self, x: &Vec<N>) -> Result<N> {
-        Ok(self.prior.point.run(&[], x)[self.prior.width + 1])
+        Ok(self.prior.point.formula.run(&[], x)[self.prior.width + 1])
+    }
+
+    fn is_constant_along(&self, input: usize) -> bool {
+        self.prior.steady[input][1]
     }
 }
 
 impl<T: Float> Mean<List<T>> for Replay<'_, T> {
     fn at<N: Lift<T>>(&self, x: &Vec<N>) -> N {
-        self.prior.point.run(&[], x)[self.prior.width + 2 + 2 * self.output]
+        self.prior.point.formula.run(&[], x)[self.prior.width + 2 + 2 * self.output]
+    }
+
+    fn is_constant_along(&self, input: usize) -> bool {
+        self.prior.steady[input][2 + self.output]
     }
 }

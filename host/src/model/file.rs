@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::expr::Expr;
 use crate::fit::{Coarsening, Feature, Summary};
-use crate::gp::{Frame, Inducing, Spec};
+use crate::gp::{Frame, Spec, WeightedPoints};
 use crate::table::{Dataset, Rows};
 use crate::{Error, Result, limits};
 
@@ -289,8 +289,8 @@ impl From<&Dataset> for Readings {
     }
 }
 
-impl From<&Inducing> for Stored {
-    fn from(Inducing { x, weights, factor }: &Inducing) -> Self {
+impl From<&WeightedPoints> for Stored {
+    fn from(WeightedPoints { x, weights, factor }: &WeightedPoints) -> Self {
         let rows = |matrix: &Mat<f64>| matrix.row_iter().map(|row| row.iter().copied().collect()).collect();
         let factor =
             (0..factor.nrows()).map(|row| (0..=row).map(|column| factor[(row, column)]).collect()).collect();
@@ -298,7 +298,7 @@ impl From<&Inducing> for Stored {
     }
 }
 
-impl From<&Stored> for Inducing {
+impl From<&Stored> for WeightedPoints {
     fn from(Stored { points, weights, factor }: &Stored) -> Self {
         let matrix = |rows: &[Vec<f64>]| {
             Mat::from_fn(rows.len(), rows[rows.len() - 1].len(), |row, column| {

@@ -5,7 +5,7 @@ use super::{Input, Member, Model, Output, sound, unit};
 use crate::Result;
 use crate::catalogue::Axis;
 use crate::expr::Expr;
-use crate::gp::{Average, Batch, Inducing, Posterior, Prior, Spec};
+use crate::gp::{Average, Batch, Posterior, Prior, Spec, WeightedPoints};
 use crate::table::Dataset;
 use crate::{fit, limits};
 
@@ -15,19 +15,35 @@ const KEPT_READINGS: usize = 2_000;
 impl Model {
     /// Learns a model from readings. Unless the options name a kernel or keep every row, wild readings are left out.
     pub fn fit(data: &Dataset, options: &fit::Options) -> Result<Self> {
-        let mut model = sound::fit(data, options, |data| Self::learn(data, options))?;
+        Self::fit_and(data, options, |_, _| ())
+    }
+
+    /// The same. `keep` is shown each fit with the readings that it learned from, and the last is the model's.
+    pub(crate) fn fit_and<'a>(
+        data: &Dataset,
+        options: &'a fit::Options,
+        keep: impl Fn(&Dataset, Option<fit::Lesson<'a>>),
+    ) -> Result<Self> {
+        let mut model = sound::fit(data, options, |data| {
+            let (fitted, lesson) = fit::fit(data, options).map_err(|error| data.inputs.locate(error))?;
+            keep(data, lesson);
+            Self::of(fitted, data, options)
+        })?;
         if options.kernel.is_none() {
             let note = model.wildest_reading()?;
-            model.contents.fit.notes.extend(note);
+            model.contents.fit.note(note);
         }
         Ok(model)
     }
 
     /// Learns from every one of the readings.
     pub(super) fn learn(data: &Dataset, options: &fit::Options) -> Result<Self> {
-        let locate = |error| data.inputs.locate(error);
-        let fit::Fitted { spec, frame, jitter, inducing, mut average, summary } =
-            fit::fit(data, options).map_err(locate)?;
+        Self::of(fit::fit(data, options).map_err(|error| data.inputs.locate(error))?.0, data, options)
+    }
+
+    /// The model that was fitted to these readings.
+    pub(crate) fn of(fitted: fit::Fitted, data: &Dataset, options: &fit::Options) -> Result<Self> {
+        let fit::Fitted { spec, frame, jitter, inducing, mut average, summary } = fitted;
         let input = |(number, (name, column)): (usize, (&String, &Vec<f64>))| {
             let (Axis { low, high, .. }, used) =
                 (Axis::new(column.clone()), frame.used.iter().find(|used| used.0 == number));
@@ -82,7 +98,7 @@ impl Model {
             golden: None,
             fit: summary,
         };
-        Self::build(contents, true).map_err(locate)
+        Self::build(contents, true).map_err(|error| data.inputs.locate(error))
     }
 
     /// A note on the reading that the others explain least, if that looks like a fault.
@@ -113,7 +129,7 @@ impl Model {
             .transpose()?;
         let prior = Prior::new(&contents.spec(), contents.frame())?;
         let posterior = match &contents.inducing {
-            Some(inducing) => Posterior::compressed(&prior, &[], Inducing::from(inducing))?,
+            Some(inducing) => Posterior::compressed(&prior, &[], WeightedPoints::from(inducing))?,
             None => {
                 let mut batch = Batch::new(&contents.dataset()?, &prior.frame)?;
                 let log_stretch = prior.frame.log_stretch(&batch.y);
@@ -131,7 +147,7 @@ impl Model {
                     let note = format!(
                         "{jitter:e} of each reading's prior variance was added as jitter, to factor the covariance"
                     );
-                    contents.fit.notes.extend((jitter > 0.0).then_some(note));
+                    contents.fit.note((jitter > 0.0).then_some(note));
                 }
                 match beneath {
                     Some(golden) => Posterior::compressed(

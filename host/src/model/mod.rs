@@ -4,20 +4,22 @@ mod answers;
 mod categories;
 mod constructor;
 mod file;
+mod inspection;
 mod learn;
 mod screen;
 mod settings;
-pub(crate) mod sound;
+mod sound;
 mod unit;
 
 use std::path::Path;
 
 pub use answers::Answer;
 pub use file::{Input, Member, Output, VERSION};
+pub use inspection::{Defect, Inspection};
 
 use crate::expr::Expr;
 use crate::fit::{self, Summary};
-use crate::gp::{Average, Posterior, Spec};
+use crate::gp::{Average, Posterior, Replay, ReplayedPrior, Spec};
 use crate::table::{self, Dataset, Rows};
 use crate::{Error, Result, files};
 use file::Contents;
@@ -42,12 +44,14 @@ impl fit::Options {
 }
 
 impl Model {
-    /// Whether the model is known to be the same wherever the origin of its inputs is.
-    pub(crate) fn is_stationary(&self) -> bool {
-        let is_flat = |mean: &Expr| mean.as_call().is_none_or(|(name, _)| name != "linear");
-        self.posterior.prior.stationary
-            && matches!(self.noise().form, crate::expr::Form::Number(_))
-            && self.outputs().iter().all(|output| is_flat(&output.mean))
+    /// Whether a window of this model can shift its origin along an input. The core's own rule decides.
+    pub(crate) fn is_stationary_along(&self, column: usize) -> bool {
+        let prior = &self.posterior.prior;
+        let Some(input) = prior.frame.used.iter().position(|used| used.0 == column) else { return true };
+        (0..prior.outputs).all(|output| {
+            let own = ReplayedPrior([kriglet::Output { mean: Replay::of_output(prior, output), scale: 1.0 }]);
+            kriglet::Prior::is_stationary_along(&own, input)
+        })
     }
 
     /// Reads a model file.

@@ -7,6 +7,7 @@ use super::{Model, categories, settings};
 use crate::Result;
 use crate::fit::{Fault, Options};
 use crate::table::{Dataset, Rows};
+use crate::{Advice, Note};
 
 /// The wild readings that get a note each.
 const MOST_NAMED: usize = 1_000;
@@ -43,18 +44,24 @@ pub fn fit(data: &Dataset, options: &Options, learn: impl Fn(&Dataset) -> Result
         name_faults(&mut model, &all, &wild)?;
         let (rows, summary) = (data.inputs.len(), model.summary_mut());
         summary.repeated_readings = averaged.as_ref().map(|_| kept.inputs.len());
-        summary.notes.extend(averaged.map(|averaged| format!(
+        summary.note(averaged.map(|averaged| format!(
             "the readings at each of the {} settings share an error, so each setting counts once, as their average",
             averaged.inputs.len()
         )));
-        summary.notes.extend((all.inputs.len() < rows).then(|| {
+        summary.note((all.inputs.len() < rows).then(|| {
             format!("rows that are exact copies count once, which leaves {} of {rows}", all.inputs.len())
         }));
         summary.notes.extend(data.optional.iter().map(|column| {
             let name = &data.inputs.names()[*column];
             match helpful.contains(column) {
-                true => format!("column `{name}` holds text that helps the prediction, so it is an input; --x can leave it out"),
-                false => format!("column `{name}` holds text, and is left out; --x can make it an input"),
+                true => Note::advising(
+                    format!("column `{name}` holds text that helps the prediction, so it is an input"),
+                    Advice::LeaveColumnOut,
+                ),
+                false => Note::advising(
+                    format!("column `{name}` holds text, and is left out"),
+                    Advice::TakeColumnIn,
+                ),
             }
         }));
         return Ok(model);
@@ -89,9 +96,12 @@ fn name_faults(model: &mut Model, data: &Dataset, wild: &[Cell]) -> Result<()> {
         (wild.iter().take(MOST_NAMED).map(fault).collect(), data.targets.names());
     let (readings, summary) = (data.inputs.len() * names.len() - data.gaps(), model.summary_mut());
     summary.notes.extend((!wild.is_empty()).then(|| {
-        format!("left out {} of the {readings} readings as faults; --keep-all keeps them", wild.len())
+        Note::advising(
+            format!("left out {} of the {readings} readings as faults", wild.len()),
+            Advice::KeepFaults,
+        )
     }));
-    summary.notes.extend(faults.iter().map(|Fault { place, output, value, .. }| {
+    summary.note(faults.iter().map(|Fault { place, output, value, .. }| {
         let which = if names.len() > 1 { format!(" in `{}`", names[*output]) } else { String::new() };
         format!("a fault: {place} reads {}{which}", crate::expr::exact(*value))
     }));

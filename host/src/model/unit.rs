@@ -5,7 +5,7 @@ use faer::Mat;
 use super::Model;
 use super::file::{Contents, Golden};
 use crate::fit::Summary;
-use crate::gp::{BOUNDLESS, Inducing};
+use crate::gp::{BOUNDLESS, WeightedPoints};
 use crate::table::{Dataset, Rows, Table};
 use crate::{Error, Result};
 
@@ -86,10 +86,10 @@ impl Model {
     }
 
     /// The part of the posterior that comes from this model's own readings.
-    pub(crate) fn own_basis(&self) -> Inducing {
-        let Inducing { x, weights, factor } = &self.posterior.basis;
+    pub(crate) fn own_basis(&self) -> WeightedPoints {
+        let WeightedPoints { x, weights, factor } = &self.posterior.basis;
         let own = if self.is_on_top() { self.readings().inputs.len() } else { x.nrows() };
-        Inducing {
+        WeightedPoints {
             x: x.subrows(0, own).to_owned(),
             weights: weights.subrows(0, own).to_owned(),
             factor: factor.submatrix(0, 0, own, own).to_owned(),
@@ -99,7 +99,7 @@ impl Model {
 
 /// One basis whose mean is the sum of two, and whose variance is that of `unit` alone: the golden points
 /// count as readings of boundless noise.
-pub fn stacked(unit: &Inducing, golden: &Inducing) -> Inducing {
+pub fn stacked(unit: &WeightedPoints, golden: &WeightedPoints) -> WeightedPoints {
     let (own, all) = (unit.x.nrows(), unit.x.nrows() + golden.x.nrows());
     let stack = |top: &Mat<f64>, bottom: &Mat<f64>| {
         Mat::from_fn(all, top.ncols(), |row, column| {
@@ -115,7 +115,7 @@ pub fn stacked(unit: &Inducing, golden: &Inducing) -> Inducing {
             0.0
         }
     };
-    Inducing {
+    WeightedPoints {
         x: stack(&unit.x, &golden.x),
         weights: stack(&unit.weights, &golden.weights),
         factor: Mat::from_fn(all, all, entry),

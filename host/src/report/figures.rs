@@ -2,14 +2,14 @@
 
 use super::chart::{Chart, GREY, PALETTE};
 use super::curves::Slice;
-use super::evidence::{Evidence, Region};
+use super::findings::{Findings, Region};
 use crate::{Model, Result};
 
 /// The half-width of a 95% interval, in standard deviations.
 const WIDE: f64 = 1.96;
 const DRAWS: usize = 4;
 
-impl Evidence<'_> {
+impl Findings<'_> {
     fn target(&self, output: usize) -> (&str, &[f64]) {
         (&self.readings.targets.names()[output], &self.readings.targets.columns()[output])
     }

@@ -2,8 +2,8 @@
 
 mod chart;
 mod curves;
-mod evidence;
 mod figures;
+mod findings;
 mod page;
 mod verdict;
 

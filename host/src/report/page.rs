@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::chart::Chart;
-use super::evidence::Evidence;
+use super::findings::Findings;
 use crate::export::{self, Chip, Export};
 use crate::expr::{exact, rounded};
 use crate::fit::Score;
@@ -55,12 +55,12 @@ fn faults(model: &Model) -> Markup {
     }
 }
 
-fn leaderboard(evidence: &Evidence) -> Result<Markup> {
-    let (model, summary) = (evidence.model, evidence.model.summary());
-    let compared = [("this model", Some(model)), ("stationary baseline", evidence.baseline.as_ref())];
+fn leaderboard(findings: &Findings) -> Result<Markup> {
+    let (model, summary) = (findings.model, findings.model.summary());
+    let compared = [("this model", Some(model)), ("stationary baseline", findings.baseline.as_ref())];
     let scored = |(name, model): (&'static str, Option<&Model>)| {
         let model = model.filter(|_| summary.leaderboard.is_empty())?;
-        Some(Evidence::score(model).map(|score| (name, model.summary().log_marginal_likelihood, score)))
+        Some(Findings::score(model).map(|score| (name, model.summary().log_marginal_likelihood, score)))
     };
     let compared = compared.into_iter().filter_map(scored).collect::<Result<Vec<_>>>()?;
     Ok(html! {
@@ -84,18 +84,18 @@ fn leaderboard(evidence: &Evidence) -> Result<Markup> {
     })
 }
 
-fn regions(evidence: &Evidence) -> Markup {
-    let name = &evidence.model.inputs()[evidence.inputs[0]].name;
+fn regions(findings: &Findings) -> Markup {
+    let name = &findings.model.inputs()[findings.inputs[0]].name;
     html! {
         h2 { "Stationary fits, region by region" }
-        @if evidence.regions.is_empty() {
+        @if findings.regions.is_empty() {
             p { "There are too few readings to fit regions on their own." }
         } @else {
             p { "A stationary Matérn fitted to each stretch alone. If the data were stationary, the rows would be alike. "
                 "Noise is the surest of the three: a short stretch says little about a long length-scale." }
             table {
                 (heads(&[name, "readings", "length-scale", "amplitude", "noise"]))
-                @for region in &evidence.regions {
+                @for region in &findings.regions {
                     tr {
                         td { (rounded(region.from, 5)) " to " (rounded(region.to, 5)) } td { (region.rows) }
                         @for value in [region.lengthscale, region.amplitude, region.noise] {
@@ -137,15 +137,15 @@ fn on_chips(model: &Model) -> Markup {
 pub fn page(model: &Model) -> Result<String> {
     /// The inputs whose learned curves are drawn.
     const LEADING: usize = 3;
-    let evidence = Evidence::new(model)?;
-    let ((headline, sentences), inputs, summary) = (evidence.verdict()?, &evidence.inputs, model.summary());
+    let findings = Findings::new(model)?;
+    let ((headline, sentences), inputs, summary) = (findings.verdict()?, &findings.inputs, model.summary());
     let title =
-        format!("{} from {}", evidence.readings.targets.names().join(", "), model.input_names().join(", "));
+        format!("{} from {}", findings.readings.targets.names().join(", "), model.input_names().join(", "));
     let fit = match inputs.len() {
-        1 => section("The fit", "The model beside a stationary Matérn-5/2.", &evidence.fits(inputs, 0.0)?),
+        1 => section("The fit", "The model beside a stationary Matérn-5/2.", &findings.fits(inputs, 0.0)?),
         _ => {
             let charts: Vec<Chart> =
-                evidence.predicted_against_actual()?.into_iter().chain(evidence.fits(inputs, 0.0)?).collect();
+                findings.predicted_against_actual()?.into_iter().chain(findings.fits(inputs, 0.0)?).collect();
             section(
                 "The fit",
                 "The model beside a stationary Matérn-5/2. Each slice holds the other inputs at their medians.",
@@ -156,7 +156,7 @@ pub fn page(model: &Model) -> Result<String> {
     let learned = inputs
         .iter()
         .take(LEADING)
-        .map(|&input| evidence.learned(input))
+        .map(|&input| findings.learned(input))
         .collect::<Result<Vec<_>>>()?
         .into_iter()
         .flatten()
@@ -175,21 +175,21 @@ pub fn page(model: &Model) -> Result<String> {
                 div.verdict { h2 { "Verdict: " (headline) } ul { @for sentence in &sentences { li { (sentence) } } } }
                 (fit)
                 (faults(model))
-                (section("Residuals", "Each reading's error when it is left out. With honest error bars, 19 in 20 fall inside the band, evenly across the range.", &evidence.residuals()))
-                (regions(&evidence))
+                (section("Residuals", "Each reading's error when it is left out. With honest error bars, 19 in 20 fall inside the band, evenly across the range.", &findings.residuals()))
+                (regions(&findings))
                 (section("What the model learned", "These are read from the covariance, so they count every part of the kernel. \
                     Flat lines and a straight warp mean a stationary model.", &learned))
-                (section("Samples", "Functions that the model finds plausible before and after the readings.", &evidence.samples()?))
-                (section("Covariance", "A stationary kernel has the same band all along the diagonal, and slices of one shape.", &evidence.covariance()?))
-                (section("Beyond the data", "One span further on each side. Trust the band there, not the mean.", &evidence.fits(&inputs[..1], 1.0)?))
-                @if evidence.tradeoffs.len() > 1 {
-                    (section("Accuracy against bytes", "A kernel sum held at fewer points, as --points does. The last keeps every reading.", &evidence.accuracy_against_bytes()))
+                (section("Samples", "Functions that the model finds plausible before and after the readings.", &findings.samples()?))
+                (section("Covariance", "A stationary kernel has the same band all along the diagonal, and slices of one shape.", &findings.covariance()?))
+                (section("Beyond the data", "One span further on each side. Trust the band there, not the mean.", &findings.fits(&inputs[..1], 1.0)?))
+                @if findings.tradeoffs.len() > 1 {
+                    (section("Accuracy against bytes", "A kernel sum held at fewer points, as --points does. The last keeps every reading.", &findings.accuracy_against_bytes()))
                     table {
                         (heads(&["points", "bytes", "held-out NLPD", "RMSE", "coverage"]))
-                        @for tradeoff in &evidence.tradeoffs { tr { td { (tradeoff.points) } td { (tradeoff.bytes) } (score(&tradeoff.held_out)) } }
+                        @for tradeoff in &findings.tradeoffs { tr { td { (tradeoff.points) } td { (tradeoff.bytes) } (score(&tradeoff.held_out)) } }
                     }
                 }
-                (leaderboard(&evidence)?)
+                (leaderboard(&findings)?)
                 (on_chips(model))
                 h2 { "The model" }
                 p { (summary.rows) " readings, held at " (model.points()) " points." }
@@ -198,7 +198,7 @@ pub fn page(model: &Model) -> Result<String> {
                     p { "That is the best single kernel, which the sections on what was learned and on the covariance show. The answers average these:" }
                     pre { @for member in model.members() { (format!("{:.0}%", 100.0 * member.weight)) " kernel: " (member.kernel) "; noise: " (member.noise) "\n" } }
                 }
-                ul { @for note in summary.notes.iter().chain(&evidence.failures) { li { (note) } } }
+                ul { @for note in summary.notes.iter().map(|note| &note.text).chain(&findings.failures) { li { (note) } } }
             }
         }
     };

@@ -1,7 +1,7 @@
 //! What a report says in plain words.
 
 use super::curves::Slice;
-use super::evidence::Evidence;
+use super::findings::Findings;
 use crate::Result;
 use crate::catalogue::Axis;
 use crate::expr::rounded;
@@ -10,7 +10,7 @@ use crate::fit::{Character, Feature};
 /// A ratio from which a change across the range is worth a mention.
 const NOTABLE: f64 = 1.5;
 
-impl Evidence<'_> {
+impl Findings<'_> {
     /// A headline, and the sentences behind it.
     pub fn verdict(&self) -> Result<(&'static str, Vec<String>)> {
         let mut changes = Vec::new();

@@ -17,7 +17,7 @@ const JUDGED: usize = 1000;
 const MOST_LABELS: usize = 4;
 
 /// The character between a number's whole part and its fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecimalMark {
     /// 1,234.5
     Point,
@@ -26,12 +26,20 @@ pub enum DecimalMark {
 }
 
 /// The order of a date that ends in its year.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DateOrder {
     /// 31/12/2024
     DayFirst,
     /// 12/31/2024
     MonthFirst,
+}
+
+/// Why a cell has no value.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Problem {
+    Unreadable(String),
+    /// This text can be read in two ways.
+    Ambiguous(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -208,20 +216,14 @@ impl Cells {
     }
 
     /// The values, with NaN for a missing one, or else the row that cannot be read and why.
-    pub fn values(&self, dialect: Dialect) -> Result<Vec<f64>, (usize, String)> {
+    pub fn values(&self, dialect: Dialect) -> Result<Vec<f64>, (usize, Problem)> {
         use DateOrder::{DayFirst, MonthFirst};
         use DecimalMark::{Comma, Point};
         match self.kind() {
             Kind::Time => self.read("a time of day", |cell| {
                 Some(time_of_day(cell)?.duration_since(Time::midnight()).as_secs_f64())
             }),
-            Kind::Date => self.read_either(
-                dialect.dates,
-                [DayFirst, MonthFirst],
-                "a date",
-                date,
-                "--dates day-first or --dates month-first",
-            ),
+            Kind::Date => self.read_either(dialect.dates, [DayFirst, MonthFirst], "a date", date),
             _ => {
                 let unit = self.shared_unit();
                 self.read_either(
@@ -229,20 +231,22 @@ impl Cells {
                     [Point, Comma],
                     &unit.map_or("a number".into(), |unit| format!("a number in {unit}")),
                     |cell, mark| number(bare(cell, unit), mark),
-                    "--decimal point or --decimal comma",
                 )
             }
         }
     }
 
-    fn read(&self, what: &str, parse: impl Fn(&str) -> Option<f64>) -> Result<Vec<f64>, (usize, String)> {
+    fn read(&self, what: &str, parse: impl Fn(&str) -> Option<f64>) -> Result<Vec<f64>, (usize, Problem)> {
         let value = |(row, cell): (usize, &str)| match parse(cell) {
             Some(value) if value.is_finite() => Ok(value),
             _ if is_missing(cell) => Ok(f64::NAN),
-            Some(_) => Err((row, format!("`{cell}` is not finite"))),
+            Some(_) => Err((row, Problem::Unreadable(format!("`{cell}` is not finite")))),
             None => Err((
                 row,
-                format!("`{}` is not {what}", cell.chars().take(40).collect::<String>().escape_debug()),
+                Problem::Unreadable(format!(
+                    "`{}` is not {what}",
+                    cell.chars().take(40).collect::<String>().escape_debug()
+                )),
             )),
         };
         self.iter().enumerate().map(value).collect()
@@ -256,8 +260,7 @@ impl Cells {
         ways: [W; 2],
         what: &str,
         parse: impl Fn(&str, W) -> Option<f64>,
-        options: &str,
-    ) -> Result<Vec<f64>, (usize, String)> {
+    ) -> Result<Vec<f64>, (usize, Problem)> {
         let read = |way: W| self.read(what, |cell| parse(cell, way));
         if let Some(way) = known {
             return read(way);
@@ -265,9 +268,7 @@ impl Cells {
         match ways.map(read) {
             [Ok(one), Ok(other)] => {
                 match self.iter().enumerate().find(|&(row, _)| one[row].to_bits() != other[row].to_bits()) {
-                    Some((row, cell)) => {
-                        Err((row, format!("`{cell}` can be read in two ways; settle it with {options}")))
-                    }
+                    Some((row, cell)) => Err((row, Problem::Ambiguous(cell.into()))),
                     None => Ok(one),
                 }
             }

@@ -16,8 +16,8 @@ pub use dataset::Dataset;
 pub use rows::{Rows, write_csv};
 
 use crate::error::{at, suggest};
-use crate::{Error, Result, limits};
-use cells::{Cells, Kind};
+use crate::{Error, Refusal, Result, limits};
+use cells::{Cells, Kind, Problem};
 use rows::Written;
 
 /// Settles what a file leaves ambiguous. The default works it out, or fails with the option to give.
@@ -199,10 +199,11 @@ impl Table {
                     .filter(is_free)
                     .rfind(|&column| self.columns[column].kind() != Kind::Missing);
                 if let Some(last) = last.filter(|last| rest.last().is_some_and(|number| number != last)) {
-                    return Err(Error::Input(format!(
-                        "{}: the last column, `{}`, holds text, so it cannot be the target; name the target with --y",
-                        self.source, self.names[last]
-                    )));
+                    return Err(Refusal::TargetIsText {
+                        table: self.source.clone(),
+                        column: self.names[last].clone(),
+                    }
+                    .into());
                 }
                 y.extend(rest.pop());
             }
@@ -243,10 +244,14 @@ impl Table {
                 return Ok((Written::Labels(labels), values));
             }
             let values = cells.values(self.dialect).map_err(|(row, problem)| {
-                Error::Input(format!(
-                    "{}, line {}, column `{}`: {problem}",
-                    self.source, self.lines[row], self.names[column]
-                ))
+                let place =
+                    format!("{}, line {}, column `{}`", self.source, self.lines[row], self.names[column]);
+                match problem {
+                    Problem::Unreadable(why) => Error::Input(format!("{place}: {why}")),
+                    Problem::Ambiguous(cell) => {
+                        Refusal::Ambiguous { place, cell, is_date: cells.kind() == Kind::Date }.into()
+                    }
+                }
             })?;
             Ok((if cells.kind() == Kind::Date { Written::Dates } else { Written::Numbers }, values))
         };

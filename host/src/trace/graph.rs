@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use kriglet::number::{Lift, Number, Real};
+use kriglet::vector::sum_over;
 use kriglet::{Error, Range};
 
 use super::op::Op;
@@ -19,6 +20,16 @@ pub enum Node {
     Constant(u64),
     Variable(Id),
     Apply(Op, Vec<Id>),
+    /// A call with its arguments, and the node that stands for it in floats.
+    Whole(Whole, Vec<Id>, Id),
+}
+
+/// A call that integers carry out in a way of their own, and floats in plain steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Whole {
+    Dot,
+    SquaredDistance,
+    Required(Range),
 }
 
 /// The most changeable thing that a value depends on.
@@ -51,8 +62,6 @@ pub(super) struct Graph {
     pub nodes: Vec<(Node, Trace)>,
     known: HashMap<Node, Trace>,
     guards: Vec<Guard>,
-    /// The second list of each distance and each dot product.
-    lists: Vec<Vec<Id>>,
 }
 
 thread_local! {
@@ -78,8 +87,11 @@ pub fn take_guards() -> Vec<Guard> {
 pub fn groups(variables: &[Trace]) -> Vec<Option<usize>> {
     GRAPH.with_borrow(|graph| {
         let is_variable = |id: &Id| variables.iter().any(|variable| variable.id == *id);
-        let mut lists: Vec<&Vec<Id>> =
-            graph.lists.iter().filter(|list| list.iter().all(is_variable)).collect();
+        let second_lists = graph.nodes.iter().filter_map(|(node, _)| match node {
+            Node::Whole(Whole::Dot | Whole::SquaredDistance, both, _) => Some(&both[both.len() / 2..]),
+            _ => None,
+        });
+        let mut lists: Vec<&[Id]> = second_lists.filter(|list| list.iter().all(is_variable)).collect();
         lists.sort();
         lists.dedup();
         variables.iter().map(|variable| lists.iter().position(|list| list.contains(&variable.id))).collect()
@@ -87,10 +99,9 @@ pub fn groups(variables: &[Trace]) -> Vec<Option<usize>> {
 }
 
 impl Trace {
-    /// Σ `term` over two lists, with a note of the second for [`groups`].
-    fn over_lists(a: &[Self], b: &[Self], term: impl Fn(Self, Self) -> Self) -> Self {
-        GRAPH.with_borrow_mut(|graph| graph.lists.push(b.iter().map(|item| item.id).collect()));
-        kriglet::vector::sum(a.iter().zip(b).map(|(&a, &b)| term(a, b)))
+    fn standing_for(self, whole: Whole, arguments: &[Self]) -> Self {
+        let ids = arguments.iter().map(|argument| argument.id).collect();
+        Self::intern(|_| Node::Whole(whole, ids, self.id), self.value, self.source)
     }
 
     /// x if this is −x.
@@ -175,19 +186,20 @@ impl Number for Trace {
     }
 
     fn dot(a: &[Self], b: &[Self]) -> Self {
-        Self::over_lists(a, b, |a, b| a * b)
+        sum_over(a, b, Self::mul).standing_for(Whole::Dot, &[a, b].concat())
     }
 
     fn squared_distance(a: &[Self], b: &[Self]) -> Self {
-        Self::over_lists(a, b, |a, b| (a - b).square())
+        sum_over(a, b, |a, b| (a - b).square()).standing_for(Whole::SquaredDistance, &[a, b].concat())
     }
 
     fn require(self, range: Range, error: Error) -> kriglet::Result<Self> {
         if self.source == Source::Inputs {
             GRAPH.with_borrow_mut(|graph| graph.guards.push(Guard { value: self, range, error }));
-            return Ok(self);
+        } else {
+            self.value.require(range, error)?;
         }
-        self.value.require(range, error).map(|_| self)
+        Ok(if range == Range::Finite { self } else { self.standing_for(Whole::Required(range), &[self]) })
     }
 }
 

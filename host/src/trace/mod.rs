@@ -2,16 +2,18 @@
 //!
 //! A [`Trace`] is a number that records what is done to it. One pass of a kernel over traces leaves a graph
 //! of primitives, which [`gradient`] extends in reverse mode. A [`Program`] is part of that graph in
-//! straight-line form. A [`Machine`] runs it over tiles of the covariance matrix with SIMD, and
-//! [`Program::run`] runs it on any other number type, such as the chip's `f32`.
+//! straight-line form. A [`Machine`] runs it over tiles of the covariance matrix with SIMD, and its
+//! [`Formula`](formula::Formula) runs it on any other number type, such as a chip's.
 
 mod chunk;
+mod formula;
 mod graph;
 mod machine;
 mod op;
 mod program;
 mod reverse;
 
+pub use chunk::{Chunk, LANES};
 pub use graph::{Trace, groups, record, take_guards};
 pub use machine::{Machine, TILE, add_into, total, with_simd};
 pub use op::Op;

@@ -1,7 +1,6 @@
 //! Straight-line code for the part of a graph that some outputs need.
 
-use kriglet::number::Number;
-
+use super::formula::Formula;
 use super::graph::{GRAPH, Id, Node, Trace};
 use super::op::Op;
 
@@ -23,6 +22,8 @@ pub(super) struct Instruction {
 /// A function from uniform inputs, which a whole tile shares, and varying inputs to outputs.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
+    /// The same function, for one set of inputs at a time.
+    pub formula: Formula,
     pub(super) constants: Vec<(Register, f64)>,
     pub(super) uniform: Vec<Register>,
     pub(super) varying: Vec<Register>,
@@ -37,11 +38,13 @@ impl Program {
     pub fn new(uniform: &[Trace], varying: &[Trace], outputs: &[Trace]) -> Self {
         let mut nodes: Vec<Node> =
             GRAPH.with_borrow(|graph| graph.nodes.iter().map(|(node, _)| node.clone()).collect());
+        let formula = Formula::new(&nodes, uniform.iter().chain(varying).copied(), outputs);
+        let outputs = &in_plain_steps(&mut nodes, outputs);
         let uses = count_uses(&nodes, outputs);
         fuse(&mut nodes, &uses);
         let mut uses = count_uses(&nodes, outputs);
 
-        let mut program = Self::default();
+        let mut program = Self { formula, ..Self::default() };
         let mut homes: Vec<Option<Register>> = vec![None; nodes.len()];
         let mut declare = |variables: &[Trace], varying| -> Vec<Register> {
             variables
@@ -56,7 +59,7 @@ impl Program {
         for (id, node) in nodes.iter().enumerate() {
             match node {
                 _ if uses[id] == 0 => {}
-                Node::Variable(_) => {}
+                Node::Variable(_) | Node::Whole(..) => {}
                 Node::Constant(bits) => {
                     let register = *homes[id].insert(program.new_register(false));
                     program.constants.push((register, f64::from_bits(*bits)));
@@ -84,7 +87,7 @@ impl Program {
             }
         }
         program.outputs =
-            outputs.iter().map(|output| homes[output.id].expect("every variable in use is listed")).collect();
+            outputs.iter().map(|&output| homes[output].expect("every variable in use is listed")).collect();
         program
     }
 
@@ -93,50 +96,30 @@ impl Program {
         Register { index: self.registers.len() - 1, varying }
     }
 
-    /// Runs the program once, in the arithmetic of `N`.
-    pub fn run<N: Number>(&self, uniform: &[N], varying: &[N]) -> Vec<N> {
-        self.run_watched(uniform, varying, |_, _| ())
-    }
-
-    /// The way that each comparison goes, and the sign under each |x|.
-    pub fn branches(&self, uniform: &[f64], varying: &[f64]) -> Vec<bool> {
-        let mut branches = Vec::new();
-        self.run_watched(uniform, varying, |op, [a, b]| match op {
-            Op::IfLess => branches.push(a < b),
-            Op::Abs => branches.push(a < 0.0),
-            _ => {}
-        });
-        branches
-    }
-
     /// The primitives that it runs, each with whether that is for every lane.
     pub fn work(&self) -> impl Iterator<Item = (Op, bool)> {
         self.instructions.iter().map(|instruction| (instruction.op, instruction.result.varying))
     }
-
-    /// `watch` sees each primitive with its first two arguments.
-    fn run_watched<N: Number>(
-        &self,
-        uniform: &[N],
-        varying: &[N],
-        mut watch: impl FnMut(Op, [N; 2]),
-    ) -> Vec<N> {
-        let mut values = vec![N::of(0.0); self.registers.len()];
-        self.constants.iter().for_each(|&(register, value)| values[register.index] = N::of(value));
-        for (register, &value) in self.uniform.iter().zip(uniform).chain(self.varying.iter().zip(varying)) {
-            values[register.index] = value;
-        }
-        for Instruction { op, result, arguments } in &self.instructions {
-            watch(*op, [0, 1].map(|argument| values[arguments[argument].index]));
-            values[result.index] = op.apply(|argument| values[arguments[argument].index]);
-        }
-        self.outputs.iter().map(|output| values[output.index]).collect()
-    }
 }
 
-fn count_uses(nodes: &[Node], outputs: &[Trace]) -> Vec<usize> {
+/// Points each use of a whole call at its plain steps, and gives the outputs likewise.
+fn in_plain_steps(nodes: &mut [Node], outputs: &[Trace]) -> Vec<Id> {
+    let mut plain: Vec<Id> = (0..nodes.len()).collect();
+    for (id, node) in nodes.iter_mut().enumerate() {
+        match node {
+            Node::Apply(_, arguments) => {
+                arguments.iter_mut().for_each(|argument| *argument = plain[*argument])
+            }
+            Node::Whole(_, _, steps) => plain[id] = plain[*steps],
+            _ => {}
+        }
+    }
+    outputs.iter().map(|output| plain[output.id]).collect()
+}
+
+fn count_uses(nodes: &[Node], outputs: &[Id]) -> Vec<usize> {
     let mut uses = vec![0; nodes.len()];
-    outputs.iter().for_each(|output| uses[output.id] += 1);
+    outputs.iter().for_each(|&output| uses[output] += 1);
     for (id, node) in nodes.iter().enumerate().rev() {
         if let (Node::Apply(_, arguments), 1..) = (node, uses[id]) {
             arguments.iter().for_each(|&argument| uses[argument] += 1);

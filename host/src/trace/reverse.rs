@@ -1,8 +1,6 @@
 //! Reverse-mode differentiation, which adds the gradient to the graph as more nodes.
 
-use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, LOG2_E, TAU};
-
-use kriglet::number::Number;
+use kriglet::number::{Number, chain};
 
 use super::graph::{GRAPH, Node, Trace};
 use super::op::Op;
@@ -13,14 +11,18 @@ pub fn gradient(seeded: &[(Trace, Trace)], variables: &[Trace]) -> Vec<Option<Tr
     let mut varies = vec![false; nodes.len()];
     variables.iter().for_each(|variable| varies[variable.id] = true);
     for (id, (node, _)) in nodes.iter().enumerate() {
-        varies[id] |=
-            matches!(node, Node::Apply(_, arguments) if arguments.iter().any(|&argument| varies[argument]));
+        if let Node::Apply(_, arguments) | Node::Whole(_, arguments, _) = node {
+            varies[id] |= arguments.iter().any(|&argument| varies[argument]);
+        }
     }
 
     let mut adjoints: Vec<Option<Trace>> = vec![None; nodes.len()];
     let add = |sum: &mut Option<Trace>, term: Trace| *sum = Some(sum.map_or(term, |sum| sum + term));
     seeded.iter().for_each(|&(output, seed)| add(&mut adjoints[output.id], seed));
     for (node, result) in nodes.iter().rev() {
+        if let (Node::Whole(_, _, steps), Some(adjoint)) = (node, adjoints[result.id]) {
+            add(&mut adjoints[*steps], adjoint);
+        }
         let (Node::Apply(op, ids), Some(adjoint)) = (node, adjoints[result.id]) else { continue };
         let arguments: Vec<Trace> = ids.iter().map(|&id| nodes[id].1).collect();
         for (id, share) in ids.iter().zip(pull_back(*op, &arguments, *result, adjoint)) {
@@ -32,12 +34,10 @@ pub fn gradient(seeded: &[(Trace, Trace)], variables: &[Trace]) -> Vec<Option<Tr
     variables.iter().map(|variable| adjoints[variable.id]).collect()
 }
 
-/// Each argument's share of the adjoint `g`. An infinite slope counts as zero: the formulas meet one only
-/// where the argument cannot move, such as the distance from a point to itself.
+/// Each argument's share of the adjoint `g`.
 fn pull_back(op: Op, arguments: &[Trace], result: Trace, g: Trace) -> Vec<Option<Trace>> {
     let (a, zero) = (arguments[0], Trace::of(0.0));
     let b = || arguments[1];
-    let over = |top: Trace, bottom: Trace| zero.if_less(bottom, || top / bottom, || zero);
     // A branch that was not taken has a zero adjoint, and may hold anything.
     let if_used = |share: Trace| zero.if_less(g.abs(), || share, || zero);
     let shares = match op {
@@ -55,18 +55,18 @@ fn pull_back(op: Op, arguments: &[Trace], result: Trace, g: Trace) -> Vec<Option
                 Some(a.if_less(b(), || zero, || g)),
             ];
         }
-        Op::Abs => vec![a.if_less(zero, || -g, || g)],
-        Op::Sqrt => vec![over(g, result + result)],
-        Op::Recip => vec![-(g * result) * result],
-        Op::Exp2 => vec![g * result * Trace::of(LN_2)],
-        Op::Exp2Neg => vec![g * result * Trace::of(-LN_2)],
-        Op::Log2 => vec![a.if_less(Trace::of(f64::MIN_POSITIVE), || zero, || g * Trace::of(LOG2_E) / a)],
-        Op::SinTurns => vec![g * Trace::of(TAU) * a.cos_turns()],
-        Op::CosTurns => vec![g * Trace::of(-TAU) * a.sin_turns()],
+        Op::Abs => vec![chain::abs(g, a)],
+        Op::Sqrt => vec![chain::sqrt(g, result)],
+        Op::Recip => vec![chain::recip(g, result)],
+        Op::Exp2 => vec![chain::exp2(g, result)],
+        Op::Exp2Neg => vec![chain::exp2_neg(g, result)],
+        Op::Log2 => vec![chain::log2(g, a)],
+        Op::SinTurns => vec![chain::sin_turns(g, a)],
+        Op::CosTurns => vec![chain::cos_turns(g, a)],
         // The gap only restates the sine, so the whole slope goes to the sine.
-        Op::Arcsine => vec![over(g * Trace::of(FRAC_2_PI), (b() * (Trace::of(2.0) - b())).sqrt())],
-        Op::Erfc => vec![g * Trace::of(-FRAC_2_SQRT_PI) * (-a.square()).exp()],
-        Op::Squarable => vec![zero.if_less((result - a).abs(), || zero, || g)],
+        Op::Arcsine => vec![chain::arcsine(g, b())],
+        Op::Erfc => vec![chain::erfc(g, a)],
+        Op::Squarable => vec![chain::squarable(g, a, result)],
         Op::MulAdd | Op::MulMul | Op::SquaredDifferenceAdd => unreachable!("only programs fuse operations"),
     };
     shares.into_iter().map(Some).collect()

@@ -30,7 +30,7 @@ fn a_table_holds_the_average_and_a_kernel_sum_its_best_kernel() {
 
     let sum = Export::new(&model, sum_on(Chip::M4F)).unwrap();
     assert_eq!((sum.form(), predict(sum.model(), &at)), (Form::Sum, predict(&one, &at)));
-    assert_mentions(sum.notes().join(" "), &["predict --form sum"]);
+    assert_mentions(crate::wording::note(&sum.notes()[0]), &["predict --form sum"]);
 }
 
 #[test]

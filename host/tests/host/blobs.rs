@@ -90,9 +90,9 @@ fn ask(bytes: &[u8], fingerprint: u32) -> kriglet::Result<(Vec<u8>, f32, f32)> {
     let (kernel, outputs) = (Rbf::new([1.0f32])?, [Output { mean: mean::Zero, scale: 1.0 }]);
     let golden =
         Posterior::<_, _, 0>::from_parts(kriglet::Parts { kernel, noise: 0.5f32, outputs }, 0, &[], &[], ());
-    let unit = Unit::<f32, 32>::open(bytes, fingerprint)?;
+    let unit = Unit::<f32, 64>::open(bytes, fingerprint)?;
     let [answer] = unit.predict_each(&golden, &[1.0])?;
-    Ok((unit.label().to_vec(), answer.mean, answer.std))
+    Ok((unit.blob().label().to_vec(), answer.mean, answer.std))
 }
 
 #[test]
@@ -271,7 +271,7 @@ fn a_default_export_opens_the_blobs_of_every_version_and_survives_damaged_ones()
             for blob in [&v1.0[..], &v2.0[..]] {
                 let unit = model::Unit::open(blob).unwrap();
                 let answer = unit.predict(&[1.0]).unwrap();
-                assert_eq!(unit.label(), b"SN-0042");
+                assert!(unit.label() == b"SN-0042" && unit.label_text().unwrap() == "SN-0042");
                 println!("{} {}", answer.mean, answer.std);
             }
             for step in 0..50_000usize {

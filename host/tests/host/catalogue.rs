@@ -1,13 +1,13 @@
 //! Walks the catalogue, so that no entry is left out of anything.
 
-use kriglet_host::catalogue::{self, Kind};
-use kriglet_host::emulator::{self, TIMEOUT};
+use kriglet_host::catalogue;
 use kriglet_host::export::{Chip, Export, Options, Precision};
 use kriglet_host::gp::Kernel;
 use kriglet_host::{Model, fit};
 
-use crate::entries::{ENTRIES, fitted_kernels, name, readings_for};
-use crate::support::{Folder, fit, predict, repository, sum_on, with_kernel};
+use crate::entries::{ENTRIES, OnPairs, fitted_kernels, name, readings_for, whole_kernel};
+use crate::laws::Filler;
+use crate::support::{Folder, Random, fit, predict, repository, rows, sum_on, with_kernel};
 
 fn model_of(kernel: &str) -> Model {
     fit(
@@ -16,15 +16,13 @@ fn model_of(kernel: &str) -> Model {
     )
 }
 
-/// `ENTRIES` drives the property suite, the gradient checks and the tests below.
+/// An entry's trials drive the property suite, the gradient checks and the tests below.
 #[test]
 fn every_entry_is_in_the_suite_and_in_the_guide() {
     let guide = std::fs::read_to_string(repository("docs/kernels.md")).unwrap();
-    for (kind, entry, parameters) in catalogue::entries() {
-        let is_it = |&(of, template, form): &(Kind, &str, &str)| {
-            of == kind && name(template) == entry && form.contains(entry)
-        };
-        assert!(ENTRIES.iter().any(is_it), "{kind:?} `{entry}` is not in ENTRIES");
+    for catalogue::Listing { kind, name: entry, parameters, trials } in catalogue::entries() {
+        let is_it = |&(template, form): &(&str, &str)| name(template) == entry && form.contains(entry);
+        assert!(trials.iter().any(is_it), "{kind:?} `{entry}` has no trial");
 
         let part = guide.split("\n## ").find(|part| part.starts_with(&format!("{kind:?}s"))).unwrap();
         let section = part
@@ -43,6 +41,51 @@ fn every_entry_is_in_the_suite_and_in_the_guide() {
             "`{entry}` has no picture"
         );
     }
+}
+
+/// A random instance of each entry on two inputs.
+pub fn instances(seed: u64) -> impl Iterator<Item = String> {
+    let mut random = Random::new(seed);
+    ENTRIES.iter().map(move |&(kind, template, _)| {
+        let knobs: Vec<f64> = (0..61).map(|_| random.uniform()).collect();
+        Filler { knobs: knobs.iter().cycle(), inputs: 2 }.fill(&whole_kernel(kind, template), 0)
+    })
+}
+
+/// This is what fails if an entry's `origin` or `follows_origin` is wrong.
+#[test]
+fn every_entry_gives_the_same_covariances_from_any_origin() {
+    for text in (0..4).flat_map(instances) {
+        let first = if name(&text) == "multi_fidelity" { [1.0; 3] } else { [0.70, 0.72, 0.75] };
+        let points = rows(&[[first[0], 0.61], [first[1], 0.66], [first[2], 0.62]]);
+        let [moved, plain] = [&points, &rows(&[[0.0; 2]])]
+            .map(|near| Kernel::new(&text.parse().unwrap(), near).unwrap().gram(&points).unwrap().concat());
+        let size = plain.iter().fold(0.0, |size: f64, entry| size.max(entry.abs()));
+        assert!(
+            moved.iter().zip(&plain).all(|(moved, plain)| (moved - plain).abs() <= 1e-7 * size),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn every_entry_that_claims_to_be_stationary_is() {
+    use kriglet::Kernel as _;
+    let mut claims = 0;
+    for text in (0..4).flat_map(instances) {
+        let kernel = Kernel::new(&text.parse().unwrap(), &rows(&[[0.0; 2]])).unwrap();
+        let kernel = OnPairs(kernel.replayed::<f64>());
+        for input in (0..2).filter(|&input| kernel.is_stationary_along(input)) {
+            let [here, there] = [0.0, 1.7].map(|by| {
+                let [mut x, mut y] = [[0.3, 0.4], [0.4, 0.25]];
+                (x[input], y[input]) = (x[input] + by, y[input] + by);
+                kernel.covariance(&x, &y).unwrap()
+            });
+            assert!((here - there).abs() <= 1e-9 * here.abs(), "{text} along {input}");
+            claims += 1;
+        }
+    }
+    assert!(claims >= 48, "{claims}");
 }
 
 #[test]
@@ -99,42 +142,44 @@ fn every_entry_pastes_into_rust_as_the_same_kernel() {
     }
 }
 
-#[test]
-#[ignore = "needs QEMU"]
-fn every_entry_agrees_on_the_chip() {
-    for kernel in fitted_kernels() {
-        let model = model_of(&kernel);
-        let export = Export::new(&model, sum_on(Chip::M4F)).unwrap();
-        let run = emulator::run(&export, model.readings().inputs(), TIMEOUT)
-            .unwrap_or_else(|error| panic!("{kernel}: {error}"));
-        // The host replays the chip's arithmetic exactly, and these queries are among those that it checked.
-        assert!(run.answers.iter().all(|answer| answer.error <= export.error() * (1.0 + 1e-6)), "{kernel}");
-        assert!(
-            run.stack_bytes <= run.footprint.stack_bytes,
-            "{kernel}: {} in {}",
-            run.stack_bytes,
-            run.footprint
-        );
-        if export.precision() == Precision::Single {
-            crate::chips::assert_lean(&export.compile().unwrap().bytes, &kernel);
-        }
+/// Compiling also fails if any of the library's functions could panic.
+fn assert_replayed(model: &Model, chip: Chip, precision: Precision) {
+    let export = Export::new(model, Options { precision, ..sum_on(chip) }).unwrap();
+    let what = format!("{} in {} on the {chip}", model.kernel(), export.arithmetic());
+    let run = crate::agreement::run_as_replayed(&export, model.readings().inputs(), &what);
+    // These queries are among those that the export was checked at.
+    assert!(run.answers.iter().all(|answer| answer.error <= export.error() * (1.0 + 1e-6)), "{what}");
+    assert!(export.precision() >= precision && run.stack_bytes <= run.footprint.stack_bytes, "{what}");
+    if (chip, export.precision()) == (Chip::M4F, Precision::Single) {
+        crate::chips::assert_lean(&export.compile().unwrap().bytes, &what);
     }
 }
 
-/// `compile` fails if any of the library's functions could panic. The test above has `f32`.
 #[test]
-#[ignore = "needs the Arm targets"]
-fn every_entry_links_in_each_arithmetic() {
-    for kernel in fitted_kernels() {
-        let model = model_of(&kernel);
-        for (chip, precision) in
-            [(Chip::M0, Precision::Single), (Chip::M4F, Precision::Double), (Chip::M7, Precision::Double)]
-        {
-            let export = Export::new(&model, Options { precision, ..sum_on(chip) }).unwrap();
-            assert!(export.precision() >= precision);
-            export
-                .compile()
-                .unwrap_or_else(|error| panic!("{kernel} in {} on the {chip}: {error}", export.arithmetic()));
+#[ignore = "needs QEMU"]
+fn every_entry_gives_the_bits_that_the_host_replays() {
+    fitted_kernels().for_each(|kernel| assert_replayed(&model_of(&kernel), Chip::M4F, Precision::Single));
+}
+
+/// Most of a build is the code that all kernels share, so they go four to a model.
+#[test]
+#[ignore = "needs QEMU"]
+fn every_entry_gives_them_in_each_other_arithmetic_too() {
+    use Precision::{Double, Single};
+    let models: Vec<Model> = fitted_kernels().map(|kernel| model_of(&kernel)).collect();
+    let alike = models.chunk_by(|a, b| a.readings().inputs().columns() == b.readings().inputs().columns());
+    for terms in alike.flat_map(|models| models.chunks(4)) {
+        let kernels: Vec<String> = terms.iter().map(|model| format!("{:#}", model.kernel())).collect();
+        let model = crate::support::fixed(&terms[0].readings(), &kernels.join(" + "), 0.3);
+        let chips = [
+            (Chip::M0, Single),
+            (Chip::M3, Single),
+            (Chip::Rv32F, Single),
+            (Chip::M4F, Double),
+            (Chip::M7, Double),
+        ];
+        for (chip, precision) in chips {
+            assert_replayed(&model, chip, precision);
         }
     }
 }

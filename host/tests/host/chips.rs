@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use kriglet_host::emulator::{self, Firmware, TIMEOUT};
-use kriglet_host::export::{Chip, Export, FloatAbi, Form, Options, TOLERANCE};
+use kriglet_host::export::{Chip, Export, FloatAbi, Form, Options, Precision, TOLERANCE};
 use kriglet_host::table::{Dataset, Rows};
 use kriglet_host::{Model, fit};
 use object::{Object, ObjectSymbol};
@@ -52,7 +52,8 @@ pub fn assert_lean(elf: &[u8], what: &str) {
 }
 
 fn run(model: &Model, queries: &Rows, options: Options) -> emulator::Run {
-    let run = emulator::run(&Export::new(model, options).unwrap(), queries, TIMEOUT).unwrap();
+    let export = Export::new(model, options).unwrap();
+    let run = crate::agreement::run_as_replayed(&export, queries, &export.describe());
     run.check().unwrap();
     assert!(
         run.stack_bytes <= run.footprint.stack_bytes,
@@ -93,7 +94,7 @@ fn a_fault_and_a_hang_are_failures() {
     let firmware = Firmware::new(build("broken", Chip::M4F, "release"), Chip::M4F);
     assert_mentions(firmware.run(b"fault", TIMEOUT).unwrap_err(), &["the firmware failed", "hard fault"]);
     assert_mentions(
-        firmware.run(&[], Duration::from_millis(500)).unwrap_err(),
+        crate::wording::error(&firmware.run(&[], Duration::from_millis(500)).unwrap_err()),
         &["did not finish", "--timeout"],
     );
 }
@@ -191,8 +192,24 @@ fn prediction_stays_within_its_code_and_its_stack() {
 #[test]
 #[ignore = "needs QEMU"]
 fn three_outputs_cost_little_more_than_one() {
-    // Rough enough for f32. In f64 several outputs also link `memcpy` and `memclr`.
-    let data = synthetic(64, 2, 1, |x| ((9.0 * x[0]).sin() * (5.0 * x[1]).cos(), 0.05));
+    compare_three_outputs_with_one(|x| (9.0 * x[0]).sin() * (5.0 * x[1]).cos(), Precision::Single, 1024, 10);
+}
+
+/// Without a double FPU, each further output's products are a larger share of the work, as the manual says.
+#[test]
+#[ignore = "needs QEMU"]
+fn three_outputs_cost_somewhat_more_in_f64() {
+    compare_three_outputs_with_one(|x| (4.0 * x[0]).sin() + x[1], Precision::Double, 5 * 1024, 20);
+}
+
+/// Two more outputs may add this many `bytes` of flash, and this many `percent` to the cycles.
+fn compare_three_outputs_with_one(
+    truth: fn(&[f64]) -> f64,
+    precision: Precision,
+    bytes: usize,
+    percent: u64,
+) {
+    let data = synthetic(64, 2, 1, |x| (truth(x), 0.05));
     let y = &data.targets().columns()[0];
     let axes = Rows::from_columns(
         &["a", "b", "c"],
@@ -200,12 +217,14 @@ fn three_outputs_cost_little_more_than_one() {
     )
     .unwrap();
     let three = fit(&Dataset::new(data.inputs().clone(), axes, None).unwrap(), &with_kernel("matern32"));
-    let [one, three] = [fit(&data, &with_kernel("matern32")), three]
-        .map(|model| run(&model, data.inputs(), sum_on(Chip::M4F)));
+    let [one, three] = [fit(&data, &with_kernel("matern32")), three].map(|model| {
+        assert_eq!(Export::new(&model, sum_on(Chip::M4F)).unwrap().precision(), precision);
+        run(&model, data.inputs(), sum_on(Chip::M4F))
+    });
     assert_eq!(three.answers[0].chip.len(), 3);
     assert!(
-        three.footprint.flash_bytes * 100 < one.footprint.flash_bytes * 110
-            && three.cost.cycles * 100 < one.cost.cycles * 110,
+        three.footprint.flash_bytes < one.footprint.flash_bytes + bytes
+            && three.cost.cycles * 100 < one.cost.cycles * (100 + percent),
         "{:?}",
         [&one, &three].map(|run| (run.footprint.flash_bytes, run.cost.cycles))
     );

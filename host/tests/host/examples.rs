@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use kriglet_host::emulator::{Firmware, TIMEOUT};
+use kriglet_host::export::Chip;
+
 use crate::support::{Folder, assert_mentions, repository, succeed};
 
 fn copy_of(example: &str, files: &str) -> Folder {
@@ -39,11 +42,18 @@ fn the_rust_examples_track_a_drift_and_tune_a_gain() {
         ".cargo/config.toml Cargo.lock Cargo.toml memory.x src/lib.rs src/bin/drift.rs src/bin/tune.rs";
     let (folder, target) = (copy_of("rust", files), Path::new(env!("CARGO_TARGET_TMPDIR")).join("examples"));
     let run = |name: &str| {
-        succeed(folder.command(&format!("cargo run --release --bin {name}")).env("CARGO_TARGET_DIR", &target))
+        let build = format!("cargo build --locked --release --bin {name}");
+        succeed(folder.command(&build).env("CARGO_TARGET_DIR", &target));
+        let elf = std::fs::read(target.join("thumbv7em-none-eabihf/release").join(name)).unwrap();
+        Firmware::new(elf, Chip::M4F).run(&[], TIMEOUT).unwrap().join("\n")
     };
     let drift = run("drift");
-    assert_mentions(&drift, &["5000 s: skipped", "9020 s: the bias has jumped", "14400 s: 0.7"]);
+    assert_mentions(&drift, &["5000 s: skipped", "9020 s: the bias has jumped"]);
+    // These come from the core's own `defmt::Format`.
+    assert_mentions(&drift, &["Gp { len: 0, capacity: 32, when_full: DropOldest }", "lengthscale: [2500.0]"]);
+    let last = drift.split_once("14400 s: Prediction { mean: ").and_then(|(_, rest)| rest.split_once(','));
+    assert_eq!(format!("{:.2}", last.unwrap().0.parse::<f64>().unwrap()), "0.70");
     assert_eq!(drift.matches("skipped").count(), 3);
-    let gain: f64 = run("tune").rsplit(' ').next().unwrap().trim().parse().unwrap();
+    let gain: f64 = run("tune").rsplit(' ').next().unwrap().parse().unwrap();
     assert!((1.7..2.7).contains(&gain), "{gain}");
 }

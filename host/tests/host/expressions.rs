@@ -70,7 +70,7 @@ fn expressions_past_the_limits_are_refused() {
 fn expression() -> impl Strategy<Value = String> {
     let names: Vec<&str> = kriglet_host::catalogue::entries()
         .iter()
-        .flat_map(|entry| [&[entry.1], entry.2].concat())
+        .flat_map(|entry| [&[entry.name], entry.parameters].concat())
         .chain(["fixed", "relu", "x0"])
         .collect();
     let name = prop::sample::select(names);

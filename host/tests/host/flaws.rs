@@ -21,7 +21,9 @@ fn sweep(count: usize, seed: u64, reading: impl Fn(usize, f64, f64) -> f64) -> D
 
 /// The rows, from 0, that the notes name as faults.
 fn faults(model: &Model) -> Vec<usize> {
-    let row = |note: &String| note.strip_prefix("a fault: row ")?.split(' ').next()?.parse::<usize>().ok();
+    let row = |note: &kriglet_host::Note| {
+        note.strip_prefix("a fault: row ")?.split(' ').next()?.parse::<usize>().ok()
+    };
     model.summary().notes.iter().filter_map(row).map(|row| row - 1).collect()
 }
 

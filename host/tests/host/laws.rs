@@ -190,7 +190,7 @@ fn for_all(cases: u32, test: impl Fn(Filler, Vec<Vec<f64>>) -> Result<(), TestCa
 
 #[test]
 fn every_entry_conforms_alone() {
-    for &(kind, template, _) in ENTRIES {
+    for &(kind, template, _) in &*ENTRIES {
         for_all(100, |mut filler, mut points| {
             if name(template) == "multi_fidelity" {
                 points.iter_mut().for_each(|point| point.insert(0, f64::from(point[0] > 0.0)));

@@ -10,7 +10,8 @@ use proptest::prelude::*;
 use rand::SeedableRng;
 
 use crate::dense::{covariance, kernel_in, solve_with_noises};
-use crate::support::{Random, repository, seeded, widened};
+use crate::in_integers::NoDoubleFpu;
+use crate::support::{Noise, Random, repository, seeded, widened};
 
 #[derive(Clone, Debug)]
 enum Operation {
@@ -33,10 +34,10 @@ fn operation() -> impl Strategy<Value = Operation> {
     ]
 }
 
-fn follow<T: Float + Field<[T; 2]>>(operations: &[Operation], tolerance: f64) -> Result<(), TestCaseError> {
+fn follow<T: Float>(operations: &[Operation], tolerance: f64) -> Result<(), TestCaseError> {
     const NOISE: f64 = 0.125;
     let mut storage = <kriglet::storage![T, capacity = 18, inputs = 2, width = 5]>::new();
-    let mut gp = Gp::new(kernel_in::<T>(), T::of(NOISE), &mut storage)?;
+    let mut gp = Gp::new(kernel_in::<T>(), Noise(T::of(NOISE)), &mut storage)?;
     let mut held: Vec<([f64; 2], f64, Option<f64>)> = vec![];
     for operation in operations {
         let reading = match *operation {
@@ -94,6 +95,7 @@ proptest! {
     #[test]
     fn any_sequence_of_operations_matches_the_dense_solve(operations in prop::collection::vec(operation(), 1..150)) {
         follow::<f64>(&operations, 1e-9)?;
+        follow::<NoDoubleFpu>(&operations, 1e-9)?;
         follow::<f32>(&operations, 2e-3)?;
     }
 }
@@ -204,7 +206,7 @@ fn forgetting_follows_a_drift_and_gives_the_prior_back_elsewhere() {
         (0..50_000).for_each(|_| gp.observe(&[1.0, 1.0], -1.0).unwrap());
         let (visited, left) = (gp.predict(&[1.0, 1.0]).unwrap(), gp.predict(&[-1.0, -1.0]).unwrap());
         assert!((visited.mean + 1.0).abs() < 0.01 && left.mean.abs() < 0.2, "{visited:?} {left:?}");
-        assert!((0.98..1.3).contains(&(left.latent_std / prior.latent_std)), "{left:?}");
+        assert!((0.97..1.03).contains(&(left.latent_std / prior.latent_std)), "{left:?}");
     }
 }
 
@@ -235,19 +237,27 @@ fn samples_of_an_adaptive_gp_have_its_covariance() {
 }
 
 #[test]
-fn state_saved_in_version_1_still_opens() {
-    let mut storage = <kriglet::storage![f32, capacity = 3, inputs = 1]>::new();
-    let mut gp = Gp::new(Matern52::new([1.0]).unwrap(), 0.1, &mut storage).unwrap();
+fn state_saved_in_version_1_still_opens_in_either_precision() {
+    opens_version_1::<f32>();
+    opens_version_1::<f64>();
+}
+
+fn opens_version_1<T: Float + Field<[T; 1]>>() {
+    let mut storage = <kriglet::storage![T, capacity = 3, inputs = 1]>::new();
+    let mut gp = Gp::new(Matern52::new([T::of(1.0)]).unwrap(), T::of(0.1), &mut storage).unwrap();
     let image = |name: &str| std::fs::read(repository(&format!("tests/formats/v1/{name}.state"))).unwrap();
     assert_eq!(gp.restore(7, reader(&image("window"))), Ok(1 << 40));
-    let readings: Vec<_> = gp.readings().map(|reading| [reading.x[0], reading.y[0], reading.noise]).collect();
+    let readings: Vec<_> = gp
+        .readings()
+        .map(|reading| [reading.x[0], reading.y[0], reading.noise].map(Into::<f64>::into))
+        .collect();
     assert_eq!(readings, [[0.0, 1.0, 0.75], [50.0, -2.0, 0.5]]);
 
     // Each point has a precision of 4, the first a θ of 3 and the second of 2, and U couples them by a half.
-    let mut state = [[0.0; 2]; adaptive_state(2, 1)];
-    let mut adapted = Adaptive::new(gp.inducing(), 1.0, &mut state).unwrap();
+    let mut state = [[T::ZERO; 2]; adaptive_state(2, 1)];
+    let mut adapted = Adaptive::new(gp.inducing(), T::of(1.0), &mut state).unwrap();
     assert_eq!(adapted.restore(7, reader(&image("adapted"))), Ok(5));
-    let (answer, feature) = (adapted.predict(&[0.0]).unwrap(), 0.8);
+    let (answer, feature) = (widened(adapted.predict(&[T::ZERO])), 0.8);
     assert!((answer.mean - feature * 2.0).abs() < 1e-6);
     assert!((answer.latent_std.powi(2) - (1.0 - feature * feature * (1.0 - 1.25 / 4.0))).abs() < 1e-6);
 }

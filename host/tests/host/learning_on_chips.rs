@@ -10,9 +10,11 @@ use crate::support::{
     Folder, Random, assert_mentions, dataset, fit, fixed, predict, rows, synthetic, with_kernel, with_noise,
 };
 
+/// It rehearses no step, so that `f32` is what is tried.
 fn learn(model: &Model, chip: Chip, learning: Learning, readings: &Dataset, queries: &Rows) -> emulator::Run {
     let export =
-        Export::new(model, Options { chip, learning: Some(learning), ..Options::default() }).unwrap();
+        Export::new(model, Options { chip, learning: Some(learning), step: 0.0, ..Options::default() })
+            .unwrap();
     assert_eq!(export.precision(), Precision::Single);
     let run = emulator::run_after(&export, Some(readings), queries, TIMEOUT).unwrap();
     run.check().unwrap();
@@ -37,7 +39,8 @@ fn after_twenty_thousand_readings_and_a_stuck_sensor_a_window_equals_a_fresh_fit
     let (truth, mut random) = (|x: &[f64]| ((5.0 * x[0]).sin(), 0.02), Random::new(0));
     let (model, queries) =
         (fixed(&synthetic(50, 1, 1, truth), KERNEL, 0.02), rows(&[[-0.2], [0.1], [0.4], [0.41], [0.9]]));
-    for (chip, last_stuck) in [(Chip::M4F, 20_000), (Chip::M0, 19_990)] {
+    // A sensor that is stuck to the end leaves one input 32 times in the window. The last case recovers from that.
+    for (chip, last_stuck) in [(Chip::M4F, 20_000), (Chip::M0, 20_000), (Chip::M4F, 19_990)] {
         let x: Vec<[f64; 1]> = (0..20_000)
             .map(|step| [if (15_000..last_stuck).contains(&step) { 0.4 } else { random.uniform() }])
             .collect();

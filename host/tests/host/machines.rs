@@ -98,7 +98,8 @@ fn a_state_that_outgrows_the_chip_gets_a_warning() {
     let model = model();
     let notes = |size: usize| {
         let learning = Some(Learning::Window { size, drop: Leaving::Oldest });
-        Export::new(&model, Options { learning, ..sum_on(Chip::M0) }).unwrap().notes().concat()
+        let notes = Export::new(&model, Options { learning, ..sum_on(Chip::M0) }).unwrap().notes();
+        notes.iter().map(crate::wording::note).collect::<String>()
     };
     assert_mentions(notes(370), &["KiB of RAM", "m0 has only about 264 KiB", "--window"]);
     assert_eq!(notes(32), "");

@@ -2,6 +2,7 @@
 //! ignored by plain `cargo test`, and `cargo ci` runs them.
 
 mod accuracy;
+mod agreement;
 mod averages;
 mod blobs;
 mod budgets;
@@ -18,12 +19,15 @@ mod fingerprints;
 mod fitting;
 mod flaws;
 mod gradients;
+#[path = "../../src/export/form/sum/in_integers.rs"]
+mod in_integers;
 mod laws;
 mod learning;
 mod learning_on_chips;
 mod log_scale;
 mod machines;
 mod manual;
+mod mistakes;
 mod model_file;
 mod precision;
 mod recovery;
@@ -35,3 +39,5 @@ mod support;
 mod table_form;
 mod tables;
 mod wild_calls;
+#[path = "../../src/bin/kriglet/wording.rs"]
+mod wording;

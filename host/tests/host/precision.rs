@@ -8,7 +8,8 @@ use kriglet_host::{Model, fit};
 use proptest::prelude::*;
 
 use crate::support::{
-    Random, fit, fixed, measured, seeded, sum_on, synthetic, transformed, widened, with_kernel,
+    Random, assert_chip_predicts, fit, fixed, measured, seeded, sum_on, synthetic, transformed, widened,
+    with_kernel,
 };
 
 /// How many of the readings `f32` accepted. It must agree with `f64` on those.
@@ -20,8 +21,11 @@ fn accepted(
 ) -> Result<usize, TestCaseError> {
     let mut narrow_storage = <kriglet::storage![f32, capacity = 100, inputs = 1]>::new();
     let mut wide_storage = <kriglet::storage![f64, capacity = 100, inputs = 1]>::new();
-    let (mut single, mut double) =
-        (Gp::new(narrow, noise, &mut narrow_storage)?, Gp::new(wide, f64::from(noise), &mut wide_storage)?);
+    let mut single = match Gp::new(narrow, noise, &mut narrow_storage) {
+        Err(Error::NoiseTooSmall { .. }) => return Ok(0),
+        single => single?,
+    };
+    let mut double = Gp::new(wide, f64::from(noise), &mut wide_storage)?;
     for &(x, y) in readings {
         match single.observe(&[x], y) {
             Ok(()) => double.observe(&[x.into()], y.into())?,
@@ -59,13 +63,16 @@ proptest! {
             (x + offset, (x / scale).sin() + misfit * noise * random.normal() as f32)
         };
         let (readings, wide): (Vec<_>, _) = ((0..count).map(|_| reading()).collect(), f64::from(scale));
-        match kind {
+        let taken = match kind {
             0 => accepted(rbf(scale), rbf(scale), noise, &readings),
             1 => accepted(Matern32::new([scale])?, Matern32::new([wide])?, noise, &readings),
             2 => accepted(Mlp::new([scale], 1.0)?, Mlp::new([wide], 1.0)?, noise, &readings),
             3 => accepted(Polynomial::new(2, 1.0, [scale])?, Polynomial::new(2, 1.0, [wide])?, noise, &readings),
             _ => accepted(rbf(scale) + Linear::new(1.0, [1.0], [0.0])?, rbf(scale) + Linear::new(1.0, [1.0], [0.0])?, noise, &readings),
         }?;
+        // Readings that suit a kernel of variance 1 are never refused at a noise of 2%.
+        let is_easy = kind < 2 && noise >= 0.02 && offset < 1e3 && misfit == 1.0;
+        prop_assert!(taken == count || !is_easy, "{taken} of {count}");
     }
 }
 
@@ -88,10 +95,10 @@ fn a_gp_by_hand_takes_every_reading_at_a_noise_of_one_percent() {
     );
 }
 
+/// The export, once its answers have been compared with those of `predict`.
 fn export(model: &Model) -> Export<'_> {
-    let export = Export::new(model, sum_on(Chip::M4F)).unwrap();
-    assert!(export.error() <= TOLERANCE);
-    export
+    assert_chip_predicts(model, sum_on(Chip::M4F));
+    Export::new(model, sum_on(Chip::M4F)).unwrap()
 }
 
 #[test]

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use kriglet::Prediction;
-use kriglet::number::Float;
+use kriglet::field::Field;
+use kriglet::number::{Float, Lift};
 use kriglet::warp::{Curve, Probit};
 use kriglet_host::Model;
 use kriglet_host::export::{self, Chip};
@@ -223,15 +224,32 @@ impl Folder {
 
     /// Runs `main` as a program on this machine that depends on the core.
     pub fn run_rust(&self, main: &str) -> String {
+        succeed(&mut self.cargo("run", main))
+    }
+
+    /// One of cargo's commands, on such a program.
+    pub fn cargo(&self, command: &str, main: &str) -> Command {
         let name = format!("program{}", kriglet::blob::checksum(main.as_bytes()));
         let manifest = format!(
             "[package]\nname = '{name}'\nedition = '2024'\n[dependencies]\nkriglet = {{ path = '{}', default-features = false }}",
             repository("core").display()
         );
         self.write("Cargo.toml", manifest).write("src/main.rs", main);
-        succeed(
-            self.command("cargo run --quiet")
-                .env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("programs")),
-        )
+        let mut cargo = self.command(&format!("cargo {command} --quiet"));
+        cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("programs"));
+        cargo
+    }
+}
+
+/// A constant noise in any number type.
+pub struct Noise<T>(pub T);
+
+impl<T: Float> Field<[T; 2]> for Noise<T> {
+    fn at<N: Lift<T>>(&self, _: &[N; 2]) -> kriglet::Result<N> {
+        Ok(N::lift(self.0))
+    }
+
+    fn is_constant_along(&self, _: usize) -> bool {
+        true
     }
 }

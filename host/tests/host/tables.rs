@@ -147,8 +147,11 @@ fn dates_and_times_become_seconds() {
 #[test]
 fn what_is_ambiguous_is_refused_with_the_option_that_settles_it() {
     let (number, date) = ("x;y\n1,234;1\n5;2\n", "x,y\n01/02/2024,1\n03/04/2024,2\n");
-    assert_mentions(read(number).unwrap_err(), &["line 2, column `x`", "`1,234`", "--decimal"]);
-    assert_mentions(read(date).unwrap_err(), &["line 2, column `x`", "--dates"]);
+    assert_mentions(
+        crate::wording::error(&read(number).unwrap_err()),
+        &["line 2, column `x`", "`1,234`", "--decimal"],
+    );
+    assert_mentions(crate::wording::error(&read(date).unwrap_err()), &["line 2, column `x`", "--dates"]);
     assert_eq!(
         read_as(number, Dialect { decimal: Some(DecimalMark::Point), dates: None })
             .unwrap()
@@ -180,7 +183,7 @@ fn mistakes_name_their_line_and_column() {
         ("y\n1\n2\n", &["needs an input and a target"]),
         ("PK\u{3}\u{4}\0\0", &["not a text table"]),
     ] {
-        assert_mentions(read(text).unwrap_err(), parts);
+        assert_mentions(crate::wording::error(&read(text).unwrap_err()), parts);
     }
     assert_mentions(read("1,".repeat(5000)).unwrap_err(), &["columns in a table"]);
 }

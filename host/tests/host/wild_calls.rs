@@ -1,61 +1,19 @@
 //! Random calls with wild values, on every entry of the catalogue. In `f32` and in integers, each call agrees with
 //! `f64` or is refused and changes nothing.
 
-#[path = "../../src/export/form/sum/no_fpu.rs"]
-mod no_fpu;
-
-use kriglet::field::Field;
-use kriglet::kernel::{Mlp, Point};
-use kriglet::number::{Float, Lift};
-use kriglet::vector::{Input, Shape, Vector};
+use kriglet::kernel::Mlp;
+use kriglet::number::Float;
+use kriglet::vector::Shape;
 use kriglet::{Gp, Kernel, Prediction, WhenFull};
-use kriglet_host::catalogue::Kind;
 use kriglet_host::export::{TOLERANCE, disagreement};
 use kriglet_host::expr::Expr;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
-use crate::entries::{ENTRIES, name};
+use crate::entries::{ENTRIES, OnPairs, name, whole_kernel};
+use crate::in_integers::NoFpu;
 use crate::laws::Filler;
-use crate::support::{rows, seeded, widened};
-use no_fpu::NoFpu;
-
-/// A kernel of the host's, on the arrays that a GP by hand takes.
-struct OnPairs<K>(K);
-
-impl<T: Float, K: Kernel<Input: Input<Item = T>>> Kernel for OnPairs<K> {
-    type Input = [T; 2];
-    type Shape = K::Shape;
-
-    fn point<N: Lift<T>>(&self, x: &[N; 2]) -> kriglet::Result<Point<K, N>> {
-        self.0.point::<N>(&K::Input::collect(x.iter().copied()))
-    }
-
-    fn pair<N: Lift<T>>(&self, a: &Point<K, N>, b: &Point<K, N>) -> N {
-        self.0.pair(a, b)
-    }
-
-    fn diagonal<N: Lift<T>>(&self, a: &Point<K, N>) -> N {
-        self.0.diagonal(a)
-    }
-
-    fn is_stationary_along(&self, input: usize) -> bool {
-        self.0.is_stationary_along(input)
-    }
-}
-
-/// A constant noise in any number type.
-struct Noise<T>(T);
-
-impl<T: Float> Field<[T; 2]> for Noise<T> {
-    fn at<N: Lift<T>>(&self, _: &[N; 2]) -> kriglet::Result<N> {
-        Ok(N::lift(self.0))
-    }
-
-    fn is_constant_along(&self, _: usize) -> bool {
-        true
-    }
-}
+use crate::support::{Noise, rows, seeded, widened};
 
 type Storage<T> = kriglet::storage![T, capacity = 12, inputs = 2, width = 48];
 type Reading = ([f64; 2], f64, f64);
@@ -165,9 +123,10 @@ fn follow<T: Float>(text: &str, noise: f32, calls: &[Call]) -> Result<usize, Tes
     let (mut storage, mut checked) = (Storage::<T>::new(), 0);
     let mut gp = Gp::new(OnPairs(kernel.replayed::<T>()), Noise(of(noise)), &mut storage)?;
     for (step, call) in calls.iter().enumerate() {
-        let held = |gp: &Gp<_, _>| -> Vec<Reading> {
-            let wide =
-                |at: kriglet::Reading<T>| ([at.x[0].into(), at.x[1].into()], at.y[0].into(), at.noise.into());
+        let held = |gp: &kriglet::Exact<_, _>| -> Vec<Reading> {
+            let wide = |at: &kriglet::Reading<T, [T; 2]>| {
+                ([at.x[0].into(), at.x[1].into()], at.y[0].into(), at.noise.into())
+            };
             gp.readings().map(wide).collect()
         };
         let (before, mut queries) = (held(&gp), vec![input([0.4, 0.6])]);
@@ -224,12 +183,7 @@ fn every_call_on_every_kernel_agrees_with_f64_or_is_refused() {
     let failures = ENTRIES.iter().filter_map(|&(kind, template, _)| {
         let checked = std::cell::Cell::new(0);
         let outcome = TestRunner::new(seeded(24)).run(&cases, |(knobs, noise, calls)| {
-            let whole = match kind {
-                Kind::Kernel => template.to_owned(),
-                Kind::Envelope => format!("locally_stationary($S, {template})"),
-                Kind::Field => format!("scaled(gibbs({template}), {template})"),
-                Kind::Warp => format!("warped($S, {template})"),
-            };
+            let whole = whole_kernel(kind, template);
             let text = Filler { knobs: knobs.iter().cycle(), inputs: 2 }.fill(&whole, 0);
             checked.set(
                 checked.get()

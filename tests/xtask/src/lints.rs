@@ -1,4 +1,4 @@
-//! Every check that runs no code.
+//! The checks that run beside the tests: lints, other targets and Miri.
 
 use std::path::Path;
 
@@ -36,7 +36,24 @@ pub fn check(shell: &Shell, python: &Path) -> Result<()> {
             .run()?;
     }
     cmd!(shell, "cargo check --quiet --locked --package kriglet-host --target {windows}").run()?;
+    miri(shell)?;
     oldest_rust(shell)
+}
+
+/// Runs the core's `unsafe` under Miri, which only a nightly toolchain has. It cannot run the assembly in libm.
+fn miri(shell: &Shell) -> Result<()> {
+    let has_nightly =
+        cmd!(shell, "rustup toolchain list").read()?.lines().any(|name| name.starts_with("nightly-"));
+    let install = match has_nightly {
+        true => cmd!(shell, "rustup component add --toolchain nightly miri rust-src"),
+        false => cmd!(shell, "rustup toolchain install nightly --profile minimal --component miri,rust-src"),
+    };
+    if let Err(error) = install.run() {
+        eprintln!("Miri cannot be installed, so the core's `unsafe` is tested without it: {error}");
+        return Ok(());
+    }
+    Ok(cmd!(shell, "rustup run nightly cargo miri test --quiet --locked --package kriglet --test memory --features libm/force-soft-floats")
+        .run()?)
 }
 
 /// Checks both crates on their `rust-version`, unless all of this is running on that already.

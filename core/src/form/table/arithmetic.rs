@@ -1,7 +1,7 @@
 //! What a table computes in: floats on a chip with an FPU, and integers on one without.
 
 use super::ring::{Fixed, Ring};
-use crate::number::{Ranked, Soft};
+use crate::number::{Compact, Fast, Lift, Narrow, Ranked, Soft, Wide, Working};
 
 /// Says where a piece lies along its input: an origin and a scale.
 pub type Place<A> = [<A as Arithmetic>::Word; 2];
@@ -44,63 +44,67 @@ pub trait Arithmetic: Copy + 'static {
 pub const FINE: i32 = -30;
 
 macro_rules! floats {
-    ($($float:ident),*) => {$(
+    ($($arithmetic:ident: $float:ident in $value:ty as $fast:ty),*) => {$(
         /// A place is (x − origin) × scale, and units count for nothing.
-        impl Arithmetic for $float {
-            type Float = Self;
-            type Word = Self;
-            type Value = Self;
+        impl Arithmetic for $arithmetic {
+            type Float = $float;
+            type Word = $float;
+            type Value = $value;
 
             #[inline(always)]
-            fn position(x: Self, [origin, scale]: [Self; 2], _: bool) -> Self {
-                (x - origin) * scale
+            fn position(x: $float, [origin, scale]: [$float; 2], _: bool) -> $value {
+                (Self::value(x) - Self::value(origin)) * Self::value(scale)
             }
 
             #[inline(always)]
-            fn value(word: Self) -> Self {
-                word
+            fn value(word: $float) -> $value {
+                Lift::lift(word)
             }
 
             #[inline(always)]
-            fn unit(_: Self) -> i32 {
+            fn unit(_: $float) -> i32 {
                 0
             }
 
             #[inline(always)]
-            fn in_unit(word: Self, _: i32) -> Self {
-                word
+            fn in_unit(word: $float, _: i32) -> $value {
+                Self::value(word)
             }
 
             #[inline(always)]
-            fn float(value: Self, _: i32) -> Self {
-                value
+            fn float(value: $value, _: i32) -> $float {
+                value.float()
             }
 
             #[inline(always)]
-            fn coarse(value: Self) -> Fixed<15> {
-                Fixed((value * 32768.0) as i32)
+            fn coarse(value: $value) -> Fixed<15> {
+                Fixed(Fast::<$float>::units(<$fast>::from(value), -15) as i32)
             }
 
             #[inline(always)]
-            fn fine(count: i32) -> Self {
-                count as Self * (1.0 / (1 << -FINE) as Self)
+            fn fine(count: i32) -> $value {
+                Working::<$float>::scaled(count, FINE)
             }
 
             #[inline(always)]
-            fn per_input(slope: Self, _: i32, [_, scale]: [Self; 2]) -> Self {
-                slope * scale
+            fn per_input(slope: $value, _: i32, [_, scale]: [$float; 2]) -> $float {
+                (slope * Self::value(scale)).float()
             }
         }
     )*};
 }
 
-floats!(f32, f64);
+floats!(f32: f32 in f32 as f32, f64: f64 in f64 as f64, WideIntegers: f64 in Compact<Wide> as Soft<Wide>);
+
+/// Stores, takes and gives `f64`, and computes in 64-bit integers.
+#[derive(Clone, Copy, Debug)]
+pub struct WideIntegers;
 
 /// Takes and gives `f32`, and computes in 32-bit integers.
 ///
 /// A place's origin is a count of steps, modulo 2³². The low byte of its scale is the step's power of two plus
 /// [`STEP_BIAS`](Self::STEP_BIAS), and the rest is a fraction to stretch by. A word that carries its unit is a
-/// [`Soft::word`].
+/// [`word`](crate::number::word).
 #[derive(Clone, Copy, Debug)]
 pub struct Integers;
 
@@ -143,7 +147,7 @@ impl Arithmetic for Integers {
 
     #[inline(always)]
     fn float(value: Fixed<30>, unit: i32) -> f32 {
-        Soft::new(value.0, unit).pack()
+        Soft::<Narrow>::new(value.0, unit).pack()
     }
 
     #[inline(always)]

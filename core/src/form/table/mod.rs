@@ -14,7 +14,7 @@ mod surface;
 
 use core::f64::consts::LN_2;
 
-pub use arithmetic::{Arithmetic, FINE, Integers};
+pub use arithmetic::{Arithmetic, FINE, Integers, WideIntegers};
 pub use curve::Curve;
 pub use pieces::{Axis, Channel, Pieces, Rank, write_array};
 pub use reach::Reach;

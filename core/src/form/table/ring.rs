@@ -2,7 +2,7 @@
 
 use core::ops::{Add, Mul, Sub};
 
-use crate::number::Dual;
+use crate::number::{Compact, Dual, Wide};
 
 /// All that a polynomial needs.
 pub trait Ring: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
@@ -20,6 +20,11 @@ impl Ring for f32 {
 impl Ring for f64 {
     const ZERO: Self = 0.0;
     const ONE: Self = 1.0;
+}
+
+impl Ring for Compact<Wide> {
+    const ZERO: Self = Self::ZERO;
+    const ONE: Self = Self::ONE;
 }
 
 impl<N: Ring> Ring for Dual<N> {

@@ -18,6 +18,8 @@ pub const CHECKED_FROM: usize = 8;
 pub const HEADER_BYTES: usize = CHECKED_FROM + size_of::<Words>() + LABEL_BYTES + 1;
 /// The longest label.
 pub const LABEL_BYTES: usize = 35;
+/// A label as text.
+pub type Label = heapless::String<LABEL_BYTES>;
 /// The flag for a blob that adds to the golden model's mean.
 pub const ON_TOP: u32 = 1;
 /// The flag for a blob that can give standard deviations.
@@ -157,6 +159,11 @@ impl<'a> Blob<'a> {
     pub fn require(self, version: Version, fingerprint: u32) -> Result<Self> {
         let is_for_this = self.header().version == version as u32 && self.header().fingerprint == fingerprint;
         admit(true, true, is_for_this).map(|()| self)
+    }
+
+    /// A copy of the label as text, which can outlast the blob.
+    pub fn label_text(&self) -> Result<Label> {
+        str::from_utf8(self.label()).ok().and_then(|text| text.try_into().ok()).ok_or(CORRUPT)
     }
 
     /// The label, such as a serial number. In the blob a zero byte follows it.

@@ -1,6 +1,7 @@
 //! The body of a blob that holds a kernel sum.
 
 use super::{Blob, CORRUPT, Fault, HAS_DEVIATIONS, ON_TOP, Version};
+use crate::gp::evidence::AsPublished;
 use crate::gp::prior::same_kernel_and_noise;
 use crate::gp::{Evidence, Output, Posterior, Prediction, Prior, Weights, factor};
 use crate::kernel::Point;
@@ -52,20 +53,20 @@ where
 }
 
 /// A unit's own posterior.
-type Own<'a, P, T, const D: usize, const PAIRS: usize, const OUTPUTS: usize> =
-    Posterior<'a, OwnMeans<'a, P, T, D, OUTPUTS>, Weights<'a, T, OUTPUTS>, PAIRS, OUTPUTS>;
+type Own<'a, P, T, const D: usize, const CAPACITY: usize, const OUTPUTS: usize> =
+    Posterior<'a, OwnMeans<'a, P, T, D, OUTPUTS>, Weights<'a, T, OUTPUTS, AsPublished>, CAPACITY, OUTPUTS>;
 
 /// One unit's calibration, borrowed from a blob that has passed its checks.
 ///
 /// Each call takes the golden model again, and the unit does not keep it. The optimiser can then see that
 /// there is only the one, and fold its constants into the code.
 #[derive(Clone, Copy, Debug)]
-pub struct Unit<'a, T, const PAIRS: usize> {
+pub struct Unit<'a, T, const CAPACITY: usize> {
     blob: Blob<'a>,
     numbers: &'a [T],
 }
 
-impl<'a, T: Float, const PAIRS: usize> Unit<'a, T, PAIRS> {
+impl<'a, T: Float, const CAPACITY: usize> Unit<'a, T, CAPACITY> {
     /// Checks a blob against the golden model's `fingerprint`.
     pub fn open(bytes: &'a [u8], fingerprint: u32) -> Result<Self> {
         Self::new(Blob::open(bytes)?.require(Version::Sum, fingerprint)?)
@@ -74,15 +75,15 @@ impl<'a, T: Float, const PAIRS: usize> Unit<'a, T, PAIRS> {
     /// Reads a blob that is known to hold a kernel sum for the golden model.
     #[inline(always)]
     pub fn new(blob: Blob<'a>) -> Result<Self> {
-        if blob.header().points as usize > 2 * PAIRS {
+        if blob.header().points as usize > CAPACITY {
             return Err(Error::Blob(Fault::Mismatched));
         }
         Ok(Self { blob, numbers: bytemuck::try_cast_slice(blob.body).or(Err(CORRUPT))? })
     }
 
-    /// The label, such as a serial number.
-    pub fn label(&self) -> &'a [u8] {
-        self.blob.label()
+    /// The blob that it is read from.
+    pub fn blob(&self) -> Blob<'a> {
+        self.blob
     }
 
     /// The mean of each output at `x`.
@@ -119,7 +120,7 @@ impl<'a, T: Float, const PAIRS: usize> Unit<'a, T, PAIRS> {
         &self,
         golden: &Posterior<'_, P, E, GOLDEN, OUTPUTS>,
         x: &[T; D],
-        ask: impl FnOnce(&Own<'_, P, T, D, PAIRS, OUTPUTS>) -> Result<[A; OUTPUTS]>,
+        ask: impl FnOnce(&Own<'_, P, T, D, CAPACITY, OUTPUTS>) -> Result<[A; OUTPUTS]>,
         mean_of: impl Fn(&mut A) -> &mut T,
     ) -> Result<[A; OUTPUTS]>
     where
@@ -143,7 +144,8 @@ impl<'a, T: Float, const PAIRS: usize> Unit<'a, T, PAIRS> {
         let points = take(sizes.points)?.as_chunks().0;
         let (weights, factor) = (take(sizes.weights)?.as_chunks().0.as_chunks().0, take(sizes.factor)?);
         let (prior, factor) = (OwnMeans(&golden.prior, outputs), bytemuck::must_cast_slice(factor));
-        let mut answers = ask(&Posterior::from_parts(prior, len, points, factor, Weights::new(weights, ())))?;
+        let mut answers =
+            ask(&Posterior::from_parts(prior, len, points, factor, Weights::new(weights, AsPublished)))?;
         if flags & ON_TOP != 0 {
             for (mean, beneath) in answers.iter_mut().map(mean_of).zip(golden.mean_each(x)?) {
                 *mean = (*mean + beneath).finite()?;

@@ -1,34 +1,35 @@
-//! The arithmetic of the factor: 32-bit integers beside `f32`, and plain `f64` beside `f64`.
+//! The arithmetic of the factor: integers as wide as the GP's floats, or plain `f64` where a chip has that.
 //!
 //! No entry of a row exceeds the root of that row's variance, and no entry of L⁻¹k exceeds the root of the
 //! query's. Each therefore has a *power*: the exponent of the power of two just above that root. Scaled by it,
 //! integers need no ranges from the model, hold more digits than `f32`, and are faster even with an FPU.
 
-use crate::number::wide::{add_high, add_high_roughly, high};
-use crate::number::{Fast, Number, Soft, Working};
-
-/// An entry of a row is in units of 2^(power − `ROW`).
-pub(super) const ROW: i32 = 31;
-/// An entry of L⁻¹k is in units of 2^(power − `SOLVED`), which leaves a bit for rounding to spill into.
-pub(super) const SOLVED: i32 = 30;
-/// A sum of products of the two is in units of 2^(both powers − `SUM`).
-pub(super) const SUM: i32 = ROW + SOLVED - 32;
-/// A sum of squares of L⁻¹k is in units of 2^(twice its power − `SQUARES`).
-pub(super) const SQUARES: i32 = 2 * SOLVED - 32;
-
-/// With this, every unit above is a normal `f32`.
-const LEAST_POWER: i32 = -48;
+use crate::number::{Digits, Fast, Float, Lift, Mantissa, Number, Soft, Working};
+use crate::vector::always;
 
 /// A word of the factor of a GP in `T`. Floats ignore every power and exponent.
 pub trait Entry<T>: bytemuck::Pod + core::fmt::Debug + Send + Sync {
+    /// A row's power, of which four fill a word.
+    type Power: bytemuck::Pod + Into<i32>;
+
     /// Zero, for `const` storage. On the diagonal it marks a row that is not in use.
     const ZERO: Self;
 
+    /// An entry of a row is in units of 2^(power − `ROW`).
+    const ROW: i32 = 8 * size_of::<Self>() as i32 - 1;
+    /// An entry of L⁻¹k is in units of 2^(power − `SOLVED`), which leaves a bit for rounding to spill into.
+    const SOLVED: i32 = Self::ROW - 1;
+    /// A sum of products of the two is in units of 2^(both powers − `SUM`).
+    const SUM: i32 = Self::SOLVED - 1;
+    /// A sum of squares of L⁻¹k is in units of 2^(twice its power − `SQUARES`).
+    const SQUARES: i32 = Self::SUM - 1;
     /// Any variance below this is lost in rounding.
     const LEAST_VARIANCE: f64;
 
     /// The power of a row or a query with this variance.
     fn power(variance: T) -> i32;
+    /// A power as it is stored.
+    fn stored_power(power: i32) -> Self::Power;
     /// A value in units of 2^`exponent`. One that is too large saturates.
     fn of<N: Fast<T>>(value: N, exponent: i32) -> Self;
     /// The value of so many units of 2^`exponent`.
@@ -58,27 +59,36 @@ pub trait Entry<T>: bytemuck::Pod + core::fmt::Debug + Send + Sync {
 }
 
 /// The low bits of a diagonal word are a shift. The whole word is the mantissa of the reciprocal.
-const SHIFT: i32 = 31;
-
 #[inline(always)]
-fn diagonal_word((mantissa, exponent): (i32, i32)) -> i32 {
-    let shift = (exponent + 31).clamp(0, SHIFT);
-    ((mantissa.saturating_add(16) - shift) & !SHIFT) + shift
+fn diagonal_word<M: Mantissa>((mantissa, exponent): (M, i32)) -> M {
+    let shift = M::from((exponent + M::BITS - 1).clamp(0, M::BITS - 1));
+    ((mantissa.plus_at_most(M::from(M::BITS / 2)) - shift) & !M::from(M::BITS - 1)) + shift
 }
 
-impl<T: Copy + From<f32> + Into<f32>> Entry<T> for i32 {
-    const ZERO: Self = 0;
-    const LEAST_VARIANCE: f64 = 1e-33;
+#[inline(always)]
+fn shift_in<M: Mantissa>(diagonal: M) -> i32 {
+    diagonal.into() as i32 & (M::BITS - 1)
+}
+
+impl<M: Mantissa, T: Float<Digits: Digits<Mantissa = M>>> Entry<T> for M {
+    type Power = M::Quarter;
+
+    const ZERO: Self = Mantissa::ZERO;
+    const LEAST_VARIANCE: f64 = T::Digits::LEAST_VARIANCE;
 
     #[inline(always)]
     fn power(variance: T) -> i32 {
-        // About 3% more, so that rounding cannot take a row's length to 1.
-        ((((variance.into().abs().to_bits() + (1 << 18)) >> 23) as i32 - 125) >> 1).max(LEAST_POWER)
+        T::Digits::power(From::from(variance))
+    }
+
+    #[inline(always)]
+    fn stored_power(power: i32) -> M::Quarter {
+        M::quarter(power)
     }
 
     #[inline(always)]
     fn of<N: Fast<T>>(value: N, exponent: i32) -> Self {
-        value.units(exponent)
+        M::truncated(value.units(exponent))
     }
 
     #[inline(always)]
@@ -93,96 +103,111 @@ impl<T: Copy + From<f32> + Into<f32>> Entry<T> for i32 {
 
     #[inline(always)]
     fn diagonal(reciprocal: T, power: i32) -> Self {
-        let (mantissa, exponent) = Soft::unpack(reciprocal.into().abs()).parts();
-        if mantissa == 0 { 0 } else { diagonal_word((mantissa, exponent + power)) }
+        let (mantissa, exponent) = Soft::<T::Digits>::lift(reciprocal.abs()).parts();
+        if mantissa == Mantissa::ZERO { mantissa } else { diagonal_word((mantissa, exponent + power)) }
     }
 
     #[inline(always)]
     fn reciprocal<N: Working<T>>(self, power: i32) -> N {
-        N::scaled(self & !1, (self & SHIFT) - 31 - power)
+        N::scaled(self & !M::ONE, shift_in(self) - (M::BITS - 1) - power)
     }
 
     #[inline(always)]
     fn plus(self, a: Self, b: Self) -> Self {
-        add_high_roughly(self, a, b)
+        T::Digits::add_high_roughly(self, a, b)
     }
 
     #[cfg(kriglet_dsp)]
     #[inline(always)]
     fn tuned_forward(factor: &[Self], v: &mut [[Self; 4]], power: i32) -> Option<Self> {
-        Some(crate::machine::forward(factor, v, <f32 as Working<f32>>::scaled(1, SUM - power)))
+        use bytemuck::{try_cast_slice, try_cast_slice_mut};
+        let unit = (M::BITS == 32).then(|| f32::scaled(1, <Self as Entry<T>>::SUM - power))?;
+        Some(crate::machine::forward(try_cast_slice(factor).ok()?, try_cast_slice_mut(v).ok()?, unit).into())
     }
 
     #[inline(always)]
     fn over(self, diagonal: Self) -> Self {
-        add_high(0, self << (diagonal & SHIFT), diagonal) << 2
+        T::Digits::add_high(Mantissa::ZERO, self << shift_in(diagonal), diagonal) << 2
     }
 
     #[inline(always)]
     fn in_row(self) -> Self {
-        self.wrapping_mul(-2)
+        (self << 1).negated()
     }
 
     fn absorb(&mut self, carry: Self) -> [Self; 2] {
-        let reciprocal: Soft = Entry::<T>::reciprocal(*self, 0);
-        let tangent = Soft::new(carry.wrapping_neg(), -ROW) * reciprocal;
+        let (row, add_high, high) = (M::BITS - 1, T::Digits::add_high, T::Digits::high);
+        let reciprocal: Soft<T::Digits> = Entry::<T>::reciprocal(*self, 0);
+        let tangent = Soft::new(carry.negated(), -row) * reciprocal;
         let cosine = (Soft::of(1.0) + tangent.square()).sqrt().recip();
         *self = diagonal_word((reciprocal * cosine).parts());
-        let [cos, sin] = [cosine.in_units(-ROW), (tangent * cosine).in_units(-ROW)];
+        let [cos, sin] = [cosine.in_units(-row), (tangent * cosine).in_units(-row)];
         // Any departure of cos² + sin² from 1 would pile up in the rows below, so take it out.
-        let lacking = ((1 << 30) - add_high(add_high(0, cos, cos), sin, sin)) << 1;
-        [cos.saturating_add(high(cos, lacking)), sin.saturating_add(high(sin, lacking)).max(-i32::MAX)]
+        let lacking = ((M::ONE << (row - 1)) - add_high(add_high(Mantissa::ZERO, cos, cos), sin, sin)) << 1;
+        [cos.plus_at_most(high(cos, lacking)), sin.plus_at_most(high(sin, lacking)).max(M::MAX.negated())]
     }
 
     #[inline(always)]
     fn rotate(&mut self, carry: &mut Self, [cos, sin]: [Self; 2]) {
-        let turned = |a, b, sin| add_high(add_high(0, cos, a), sin, b) << 1;
-        (*self, *carry) = (turned(*self, *carry, sin), turned(*carry, *self, -sin));
+        let add_high = T::Digits::add_high;
+        let turned = always(
+            #[inline(always)]
+            |a, [b, sin]: [M; 2]| add_high(add_high(Mantissa::ZERO, cos, a), sin, b) << 1,
+        );
+        (*self, *carry) = (turned(*self, [*carry, sin]), turned(*carry, [*self, sin.negated()]));
     }
 }
 
-impl Entry<f64> for f64 {
+impl<T: Float + From<f64>> Entry<T> for f64 {
+    type Power = i16;
+
     const ZERO: Self = 0.0;
     const LEAST_VARIANCE: f64 = 1e-300;
 
     #[inline(always)]
-    fn power(_: f64) -> i32 {
+    fn power(_: T) -> i32 {
         0
     }
 
     #[inline(always)]
-    fn of<N: Fast<f64>>(value: N, _: i32) -> Self {
-        value.float()
+    fn stored_power(_: i32) -> i16 {
+        0
     }
 
     #[inline(always)]
-    fn value<N: Working<f64>>(self, _: i32) -> N {
-        N::lift(self)
+    fn of<N: Fast<T>>(value: N, _: i32) -> Self {
+        value.float().into()
     }
 
     #[inline(always)]
-    fn unit<N: Working<f64>>(_: i32) -> N {
+    fn value<N: Working<T>>(self, _: i32) -> N {
+        N::lift(self.into())
+    }
+
+    #[inline(always)]
+    fn unit<N: Working<T>>(_: i32) -> N {
         N::of(1.0)
     }
 
     #[inline(always)]
-    fn diagonal(reciprocal: f64, _: i32) -> Self {
-        reciprocal
+    fn diagonal(reciprocal: T, _: i32) -> Self {
+        reciprocal.into()
     }
 
     #[inline(always)]
-    fn reciprocal<N: Working<f64>>(self, _: i32) -> N {
-        N::lift(self)
+    fn reciprocal<N: Working<T>>(self, _: i32) -> N {
+        N::lift(self.into())
     }
 
-    #[inline(always)]
+    #[inline]
     fn plus(self, a: Self, b: Self) -> Self {
-        self + a * b
+        let lift = |value: f64| T::Fast::lift(value.into());
+        (lift(self) + lift(a) * lift(b)).float().into()
     }
 
-    #[inline(always)]
+    #[inline]
     fn over(self, diagonal: Self) -> Self {
-        self * diagonal
+        (T::Working::lift(self.into()) * Lift::lift(diagonal.into())).float().into()
     }
 
     #[inline(always)]

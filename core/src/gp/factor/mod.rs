@@ -1,19 +1,23 @@
 //! The packed Cholesky factor L that serves prediction, learning and forgetting.
 //!
 //! Rows come in blocks of four. A block holds a run of four [entries](Entry) for each column left of its diagonal
-//! tile, then that tile's ten words column by column, then a word with a byte for each row's power. A solve so
+//! tile, then that tile's ten words column by column, then a word with each row's power. A solve so
 //! reads the factor once, in order, with four sums in registers and no division. The factor is stored and never
 //! its inverse, which in 32 bits ruins the variance.
 
 mod entry;
+#[doc(hidden)]
+pub mod halved;
+mod published;
 mod removal;
 mod solve;
 
 pub use entry::Entry;
+pub use published::{for_this_chip, in_integers, pack_row};
 pub(crate) use removal::Removal;
-pub(crate) use solve::{Solution, solve, solve_transposed};
+pub(crate) use solve::{Solution, solve, solve_transposed, unexplained};
 
-use crate::number::{Float, Lift, Working};
+use crate::number::{Float, Working};
 use crate::vector::item;
 
 /// A diagonal tile, and the word of powers.
@@ -22,11 +26,6 @@ const CORNER: usize = 11;
 /// The number of blocks that hold this many points.
 pub const fn blocks(points: usize) -> usize {
     points.div_ceil(4)
-}
-
-/// The number of pairs of points in those blocks. Points and weights are stored in pairs.
-pub const fn pairs(points: usize) -> usize {
-    2 * blocks(points)
 }
 
 /// The number of words in a factor of this many blocks.
@@ -47,8 +46,9 @@ fn block<E>(factor: &[E], block: usize) -> Option<Block<'_, E>> {
 }
 
 #[inline(always)]
-fn powers<E: bytemuck::Pod>(corner: &[E; CORNER]) -> [i8; 4] {
-    bytemuck::must_cast_slice(&corner[CORNER - 1..]).first_chunk().copied().unwrap_or_default()
+fn powers<T, E: Entry<T>>(corner: &[E; CORNER]) -> [i32; 4] {
+    let [a, b, c, d]: [E::Power; 4] = *bytemuck::must_cast_ref(&corner[CORNER - 1]);
+    [a.into(), b.into(), c.into(), d.into()]
 }
 
 /// What a row has besides its entries.
@@ -61,12 +61,12 @@ pub(crate) struct Pivot<E> {
 /// Shows `visit` each entry of a row with its place in `others`, which is at least as long as the row's block.
 /// Gives the row's diagonal word and its power.
 #[inline(always)]
-fn walk<'a, E: bytemuck::Pod>(
+fn walk<'a, T, E: Entry<T>>(
     factor: &'a mut [E],
     row: usize,
     others: &mut [E],
     visit: impl Fn(&mut E, &mut E),
-) -> Option<(&'a mut E, &'a mut i8)> {
+) -> Option<(&'a mut E, &'a mut E::Power)> {
     let (number, lane) = (row / 4, row % 4);
     let (tiles, rest) = factor.get_mut(len(number)..)?.split_at_mut_checked(16 * number)?;
     let ((corner, powers), (left, near)) = (
@@ -91,15 +91,17 @@ fn walk<'a, E: bytemuck::Pod>(
 
 /// Writes a row. `convert` makes each of its entries from one of `values`.
 #[inline(always)]
-pub(crate) fn set_row<E: bytemuck::Pod>(
+pub(crate) fn set_row<T, E: Entry<T>>(
     factor: &mut [E],
     row: usize,
     values: &mut [E],
     convert: impl Fn(E) -> E,
     pivot: Pivot<E>,
 ) {
-    if let Some((diagonal, power)) = walk(factor, row, values, |entry, value| *entry = convert(*value)) {
-        (*diagonal, *power) = (pivot.diagonal, pivot.power as i8);
+    if let Some((diagonal, power)) =
+        walk::<T, E>(factor, row, values, |entry, value| *entry = convert(*value))
+    {
+        (*diagonal, *power) = (pivot.diagonal, E::stored_power(pivot.power));
     }
 }
 
@@ -108,7 +110,7 @@ pub(crate) fn set_row<E: bytemuck::Pod>(
 pub(crate) fn truncate<T: Float>(factor: &mut [T::Entry], rows: usize) {
     let number = rows / 4;
     let Some(block) = factor.get_mut(len(number)..len(number + 1)) else { return };
-    if rows.is_multiple_of(4) && size_of::<T>() > size_of::<i32>() {
+    if rows.is_multiple_of(4) && size_of::<T>() > size_of::<i32>() && T::Working::IS_FLOAT {
         block.fill(Entry::ZERO);
     }
     if let Some(corner) = block.last_chunk_mut::<CORNER>() {
@@ -117,7 +119,7 @@ pub(crate) fn truncate<T: Float>(factor: &mut [T::Entry], rows: usize) {
             bytemuck::must_cast_slice_mut(&mut corner[CORNER - 1..])
                 .get_mut(lane)
                 .into_iter()
-                .for_each(|power| *power = 0i8);
+                .for_each(|power| *power = T::Entry::stored_power(0));
         }
     }
 }
@@ -126,22 +128,8 @@ pub(crate) fn truncate<T: Float>(factor: &mut [T::Entry], rows: usize) {
 pub(crate) fn reciprocal_diagonal<T: Float>(factor: &[T::Entry]) -> impl Iterator<Item = T::Working> {
     (0..).map_while(|row: usize| {
         let (corner, lane) = (block(factor, row / 4)?.1, row % 4);
-        Some(corner.get(item(&TILE_COLUMNS, lane) + lane)?.reciprocal(item(&powers(corner), lane).into()))
+        Some(corner.get(item(&TILE_COLUMNS, lane) + lane)?.reciprocal(item(&powers::<T, _>(corner), lane)))
     })
-}
-
-/// For the host: writes one row of a factor that starts as zeros. `row` ends with the diagonal, and `scratch` has
-/// room for a whole number of blocks.
-#[doc(hidden)]
-pub fn pack_row<T: Float>(factor: &mut [T::Entry], row: &[f64], scratch: &mut [T::Entry]) {
-    let Some((diagonal, entries)) = row.split_last() else { return };
-    let variance = row.iter().map(|entry| entry * entry).sum::<f64>();
-    let power = T::Entry::power(T::of(variance));
-    for (slot, &entry) in scratch.iter_mut().zip(entries) {
-        *slot = Entry::of(T::Fast::lift(T::of(-entry)), power - entry::ROW);
-    }
-    let pivot = Pivot { diagonal: Entry::diagonal(T::of(diagonal.recip()), power), power };
-    set_row(factor, entries.len(), scratch, |entry| entry, pivot);
 }
 
 /// The pivot of a new row, whose diagonal has this reciprocal.

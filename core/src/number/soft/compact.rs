@@ -3,26 +3,36 @@
 use core::cmp::Ordering;
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::Soft;
+use super::{Digits, Mantissa, Narrow, Soft, Wide};
 use crate::number::{Lift, Number, Working};
 use crate::{Error, Range, Result};
 
-/// A normalised [`Soft`], which fits two registers. Its operations are marked cold: the compiler then inlines only
+/// A normalised [`Soft`], which fits a few registers. Its operations are marked cold: the compiler then inlines only
 /// those that it can work out, such as the reciprocal of an exported length-scale.
 #[derive(Clone, Copy, Debug)]
-pub struct Compact(i32, i32);
+pub struct Compact<D: Digits = Narrow>(D::Mantissa, i32);
 
-impl From<Soft> for Compact {
+impl<D: Digits> Compact<D> {
+    /// 0.
+    pub(crate) const ZERO: Self = Self(Mantissa::ZERO, 1 - D::FLOAT_RANGE - Soft::<D>::TOP);
+}
+
+impl Compact<Wide> {
+    /// 1.
+    pub(crate) const ONE: Self = Self(1 << 62, -62);
+}
+
+impl<D: Digits> From<Soft<D>> for Compact<D> {
     #[inline(always)]
-    fn from(soft: Soft) -> Self {
+    fn from(soft: Soft<D>) -> Self {
         let (mantissa, exponent) = soft.parts();
         Self(mantissa, exponent)
     }
 }
 
-impl From<Compact> for Soft {
+impl<D: Digits> From<Compact<D>> for Soft<D> {
     #[inline(always)]
-    fn from(Compact(mantissa, exponent): Compact) -> Self {
+    fn from(Compact(mantissa, exponent): Compact<D>) -> Self {
         Self { mantissa, exponent, slack: 0 }
     }
 }
@@ -37,12 +47,12 @@ macro_rules! calls {
     )*};
 }
 
-impl Add for Compact {
+impl<D: Digits> Add for Compact<D> {
     type Output = Self;
     calls!(add(other));
 }
 
-impl Mul for Compact {
+impl<D: Digits> Mul for Compact<D> {
     type Output = Self;
 
     /// A zero stays as small as it was, or its exponent would grow until it swamped the next term of a sum.
@@ -50,13 +60,13 @@ impl Mul for Compact {
     #[inline]
     fn mul(self, other: Self) -> Self {
         match Self::from(Soft::from(self) * other.into()) {
-            Self(0, _) => Self::of(0.0),
+            Self(mantissa, _) if mantissa == Mantissa::ZERO => Self::ZERO,
             product => product,
         }
     }
 }
 
-impl Sub for Compact {
+impl<D: Digits> Sub for Compact<D> {
     type Output = Self;
 
     #[inline(always)]
@@ -65,7 +75,7 @@ impl Sub for Compact {
     }
 }
 
-impl Div for Compact {
+impl<D: Digits> Div for Compact<D> {
     type Output = Self;
 
     #[inline(always)]
@@ -74,23 +84,23 @@ impl Div for Compact {
     }
 }
 
-impl Neg for Compact {
+impl<D: Digits> Neg for Compact<D> {
     type Output = Self;
 
     #[inline(always)]
     fn neg(self) -> Self {
-        Self(self.0.wrapping_neg(), self.1)
+        Self(self.0.negated(), self.1)
     }
 }
 
-impl PartialEq for Compact {
+impl<D: Digits> PartialEq for Compact<D> {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         self.partial_cmp(other) == Some(Ordering::Equal)
     }
 }
 
-impl PartialOrd for Compact {
+impl<D: Digits> PartialOrd for Compact<D> {
     #[inline(always)]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(compare(*self, *other))
@@ -99,35 +109,40 @@ impl PartialOrd for Compact {
 
 #[cold]
 #[inline]
-fn compare(a: Compact, b: Compact) -> Ordering {
+fn compare<D: Digits>(a: Compact<D>, b: Compact<D>) -> Ordering {
     let (a, b) = Soft::from(a).aligned(b.into());
     a.cmp(&b)
 }
 
 #[cold]
 #[inline]
-fn unpack(value: f32) -> Compact {
-    Soft::unpack(value).into()
+fn unpack<D: Digits>(value: D::Float) -> Compact<D> {
+    D::unpack(value).into()
 }
 
 #[cold]
 #[inline]
-fn pack(value: Compact) -> f32 {
-    super::pack_normalised(value.0.unsigned_abs(), value.0, value.1)
+fn pack<D: Digits>(value: Compact<D>) -> D::Float {
+    D::pack(value.0.size(), value.0, value.1)
 }
 
 #[cold]
 #[inline]
-fn scaled(mantissa: i32, exponent: i32) -> Compact {
+fn scaled<D: Digits>(mantissa: D::Mantissa, exponent: i32) -> Compact<D> {
     Soft::new(mantissa, exponent).into()
 }
 
-impl Number for Compact {
+impl<D: Digits> Number for Compact<D> {
     calls!(sqrt(), recip(), exp2_neg(), log2(), sin_turns(), cos_turns(), arcsine(gap), erfc(), squarable());
 
     #[inline(always)]
     fn of(value: f64) -> Self {
         Soft::of(value).into()
+    }
+
+    #[inline(always)]
+    fn whole(value: i16) -> Self {
+        scaled(Mantissa::truncated(value.into()), 0)
     }
 
     #[inline(always)]
@@ -139,13 +154,13 @@ impl Number for Compact {
     #[inline(always)]
     fn require(self, range: Range, error: Error) -> Result<Self> {
         let rounded = if range == Range::Finite { self } else { unpack(pack(self)) };
-        let is_finite = rounded.1 < 98;
+        let is_finite = rounded.1 < D::FLOAT_RANGE - Soft::<D>::TOP;
         if is_finite && range.admits(rounded) { Ok(rounded) } else { Err(error) }
     }
 
     #[inline(always)]
     fn abs(self) -> Self {
-        Self(self.0.wrapping_abs(), self.1)
+        Self(self.0.size(), self.1)
     }
 
     #[inline(always)]
@@ -154,19 +169,19 @@ impl Number for Compact {
     }
 }
 
-impl<T: Copy + From<f32> + Into<f32>> Lift<T> for Compact {
+impl<T: Copy, D: Digits<Float: From<T> + Into<T>>> Lift<T> for Compact<D> {
     #[inline(always)]
     fn lift(parameter: T) -> Self {
         unpack(parameter.into())
     }
 
     #[inline(always)]
-    fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E] {
+    fn call<const N: usize, const E: usize>(x: [Self; N], function: impl Fn(&[T; N]) -> [T; E]) -> [Self; E] {
         function(&x.map(|x| pack(x).into())).map(Self::lift)
     }
 }
 
-impl<T: Copy + From<f32> + Into<f32>> Working<T> for Compact {
+impl<T: Copy, D: Digits<Float: From<T> + Into<T>>> Working<T> for Compact<D> {
     const IS_FLOAT: bool = false;
 
     #[inline(always)]
@@ -175,7 +190,7 @@ impl<T: Copy + From<f32> + Into<f32>> Working<T> for Compact {
     }
 
     #[inline(always)]
-    fn scaled(mantissa: i32, exponent: i32) -> Self {
-        scaled(mantissa, exponent)
+    fn scaled(mantissa: impl Into<i64>, exponent: i32) -> Self {
+        scaled(Mantissa::truncated(mantissa.into()), exponent)
     }
 }

@@ -1,120 +1,108 @@
-//! Real numbers in integer arithmetic, for chips with no FPU.
+//! Real numbers in integer arithmetic, for chips with no FPU of the right width.
 //!
 //! Software floats spend most of their time unpacking, normalising and rounding. A [`Soft`] stays unpacked
 //! through a whole formula and is normalised only where it has to be. Its exponent has no practical bound, so
 //! nothing wraps or overflows until the result becomes a float again.
 
 mod compact;
-mod functions;
-mod sums;
+mod digits;
+mod narrow;
+mod wide;
 
 use core::cmp::Ordering;
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
 pub use compact::Compact;
+pub use digits::{Digits, Mantissa};
+pub use narrow::{FIXED_BITS, Narrow, float_parts, word};
+pub use wide::Wide;
 
-use super::wide::high_doubled;
-use super::{Lift, Number, Working};
+use super::{Fast, Lift, Number, Working};
 use crate::{Error, Range, Result};
 
 /// The slack of a number that may have any count of leading zeros.
 const LOOSE: u32 = 31;
 /// The slack of a number in a fixed format, which leaves room to subtract and to sum squares.
 const FIXED: u32 = 32;
-/// The magnitude of a number in a fixed format is below 2 to this power.
-pub const FIXED_BITS: i32 = 29;
 
-/// mantissa · 2^exponent, with about 28 good bits. The mantissa's magnitude is at most 2³¹ − 2.
+/// mantissa · 2^exponent. The mantissa's magnitude is below its type's largest value.
 #[derive(Clone, Copy, Debug)]
-pub struct Soft {
-    mantissa: i32,
+pub struct Soft<D: Digits = Narrow> {
+    mantissa: D::Mantissa,
     exponent: i32,
-    /// How many bits the mantissa may fall short of 31. This follows from the formula and not from the values,
+    /// How many of the mantissa's top bits may be unused. This follows from the formula and not from the values,
     /// so the compiler works it out, and it costs nothing at run time.
     slack: u32,
 }
 
-impl Soft {
-    /// mantissa · 2^exponent, for a mantissa within ±(2³¹ − 2).
-    #[inline(always)]
-    pub const fn new(mantissa: i32, exponent: i32) -> Self {
-        Self { mantissa, exponent, slack: LOOSE }
-    }
+impl<D: Digits> Soft<D> {
+    /// The highest bit that a mantissa's magnitude uses.
+    const TOP: i32 = D::Mantissa::BITS - 2;
 
-    /// A float, exactly. Subnormals count as zero, and an infinity or a NaN as too large for a float.
+    /// mantissa · 2^exponent.
     #[inline(always)]
-    pub const fn unpack(value: f32) -> Self {
-        let bits = value.to_bits() as i32;
-        let biased = (bits >> 23) & 0xFF;
-        let size = if biased == 0 { 0 } else { (((bits << 8) as u32 | 1 << 31) >> 1) as i32 };
-        Self { mantissa: (size ^ bits >> 31) - (bits >> 31), exponent: biased - 157, slack: 0 }
+    pub const fn new(mantissa: D::Mantissa, exponent: i32) -> Self {
+        Self { mantissa, exponent, slack: LOOSE }
     }
 
     /// The nearest float.
     #[inline(always)]
-    pub fn pack(self) -> f32 {
+    pub fn pack(self) -> D::Float {
         let (size, exponent) = self.magnitude();
-        pack_normalised(size, self.mantissa, exponent)
-    }
-
-    /// A word that is its own mantissa, and whose low byte is its exponent. That holds a bit less than a float, and
-    /// takes one instruction to unpack.
-    pub const fn word(self) -> i32 {
-        match self.parts() {
-            (mantissa, exponent @ -157..=97) if mantissa != 0 => {
-                let byte = (exponent + 30) & 0xFF;
-                let held = if mantissa.abs() > i32::MAX - 512 {
-                    mantissa - 512 * mantissa.signum()
-                } else {
-                    mantissa
-                };
-                ((held + 128 - byte) & !0xFF) + byte
-            }
-            _ => 0x80,
-        }
+        D::pack(size, self.mantissa, exponent)
     }
 
     /// The number of units of 2^`exponent`, rounded down. It saturates.
     #[inline(always)]
-    pub const fn in_units(self, exponent: i32) -> i32 {
+    pub fn in_units(self, exponent: i32) -> D::Mantissa {
         let down = exponent.wrapping_sub(self.exponent);
         if down >= 0 {
-            return self.mantissa >> at_most_31(down);
+            return self.mantissa.down(down);
         }
-        let up = at_most_31(down.wrapping_neg());
-        if self.mantissa << up >> up == self.mantissa {
-            self.mantissa << up
-        } else {
-            (self.mantissa >> 31) ^ i32::MAX
+        let up = (down.wrapping_neg() as u32).min(Self::TOP as u32 + 1) as i32;
+        match self.mantissa << up {
+            raised if raised >> up == self.mantissa => raised,
+            _ if self.mantissa < Mantissa::ZERO => !D::Mantissa::MAX,
+            _ => Mantissa::MAX,
         }
     }
 
     /// The mantissa, with its top bit in use unless it is zero, and the exponent.
     #[inline(always)]
-    pub const fn parts(self) -> (i32, i32) {
+    pub fn parts(self) -> (D::Mantissa, i32) {
         let Self { mantissa, exponent, .. } = self.normalised();
         (mantissa, exponent)
     }
 
+    /// The same for |x|.
     #[inline(always)]
-    const fn normalised(self) -> Self {
+    fn magnitude(self) -> (D::Mantissa, i32) {
+        let size = self.mantissa.size();
+        let (shift, size) = if self.slack == 0 { (0, size) } else { size.raised() };
+        (size, self.exponent.wrapping_sub(shift))
+    }
+
+    #[inline(always)]
+    fn normalised(self) -> Self {
         if self.slack == 0 {
             return self;
         }
-        let shift = headroom(self.mantissa);
-        Self {
-            mantissa: self.mantissa << shift,
-            exponent: self.exponent.wrapping_sub(shift as i32),
-            slack: 0,
-        }
+        let (shift, mantissa) = self.mantissa.raised();
+        Self { mantissa, exponent: self.exponent.wrapping_sub(shift), slack: 0 }
+    }
+
+    /// With one slack for every branch that it may have come from.
+    #[inline(always)]
+    fn loose(self) -> Self {
+        Self { slack: LOOSE, ..self }
     }
 
     /// Both mantissas, at the larger of the two exponents.
     #[inline(always)]
-    fn aligned(self, other: Self) -> (i32, i32) {
+    fn aligned(self, other: Self) -> (D::Mantissa, D::Mantissa) {
         match self.exponent.wrapping_sub(other.exponent) {
-            apart @ 0.. => (self.mantissa, other.mantissa >> at_most_31(apart)),
-            apart => (self.mantissa >> at_most_31(apart.wrapping_neg()), other.mantissa),
+            apart @ 0.. => (self.mantissa, other.mantissa.down(apart)),
+            apart => (self.mantissa.down(apart.wrapping_neg()), other.mantissa),
         }
     }
 
@@ -141,29 +129,7 @@ impl Soft {
     }
 }
 
-/// The float with this normalised `size` and exponent, and the sign of `signed`.
-#[inline(always)]
-fn pack_normalised(size: u32, signed: i32, exponent: i32) -> f32 {
-    let bits = match exponent.wrapping_add(156) {
-        below if below < 0 || size == 0 => return 0.0,
-        254.. => f32::INFINITY.to_bits(),
-        below => ((below as u32) << 23) + ((size + 64) >> 7),
-    };
-    f32::from_bits(bits | (signed as u32 & 1 << 31))
-}
-
-/// How far a mantissa can be shifted up.
-#[inline(always)]
-const fn headroom(mantissa: i32) -> u32 {
-    (mantissa.unsigned_abs() << 1 | 1).leading_zeros()
-}
-
-#[inline(always)]
-const fn at_most_31(shift: i32) -> u32 {
-    if (shift as u32) < 31 { shift as u32 } else { 31 }
-}
-
-impl Add for Soft {
+impl<D: Digits> Add for Soft<D> {
     type Output = Self;
 
     #[inline(always)]
@@ -179,7 +145,7 @@ impl Add for Soft {
     }
 }
 
-impl Sub for Soft {
+impl<D: Digits> Sub for Soft<D> {
     type Output = Self;
 
     #[inline(always)]
@@ -188,18 +154,18 @@ impl Sub for Soft {
     }
 }
 
-impl Mul for Soft {
+impl<D: Digits> Mul for Soft<D> {
     type Output = Self;
 
     #[inline(always)]
     fn mul(self, other: Self) -> Self {
         let (a, b) = (self.firm(), other.firm());
-        let exponent = a.exponent.wrapping_add(b.exponent).wrapping_add(31);
-        Self { mantissa: high_doubled(a.mantissa, b.mantissa), exponent, slack: a.slack + b.slack + 1 }
+        let exponent = a.exponent.wrapping_add(b.exponent).wrapping_add(Self::TOP + 1);
+        Self { mantissa: D::high_doubled(a.mantissa, b.mantissa), exponent, slack: a.slack + b.slack + 1 }
     }
 }
 
-impl Div for Soft {
+impl<D: Digits> Div for Soft<D> {
     type Output = Self;
 
     #[inline(always)]
@@ -209,23 +175,23 @@ impl Div for Soft {
     }
 }
 
-impl Neg for Soft {
+impl<D: Digits> Neg for Soft<D> {
     type Output = Self;
 
     #[inline(always)]
     fn neg(self) -> Self {
-        Self { mantissa: self.mantissa.wrapping_neg(), ..self }
+        Self { mantissa: self.mantissa.negated(), ..self }
     }
 }
 
-impl PartialEq for Soft {
+impl<D: Digits> PartialEq for Soft<D> {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         self.partial_cmp(other) == Some(Ordering::Equal)
     }
 }
 
-impl PartialOrd for Soft {
+impl<D: Digits> PartialOrd for Soft<D> {
     #[inline(always)]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         let (own, others) = self.aligned(*other);
@@ -233,15 +199,15 @@ impl PartialOrd for Soft {
     }
 }
 
-impl Number for Soft {
+impl<D: Digits> Number for Soft<D> {
     #[inline(always)]
     fn of(value: f64) -> Self {
-        Self::unpack(value as f32)
+        D::of(value)
     }
 
     #[inline(always)]
     fn if_less(self, bound: Self, less: impl FnOnce() -> Self, otherwise: impl FnOnce() -> Self) -> Self {
-        Self { slack: LOOSE, ..if self.is_below(bound) { less() } else { otherwise() } }
+        (if self.is_below(bound) { less() } else { otherwise() }).loose()
     }
 
     #[inline(always)]
@@ -251,7 +217,7 @@ impl Number for Soft {
 
     #[inline(always)]
     fn abs(self) -> Self {
-        Self { mantissa: self.mantissa.wrapping_abs(), ..self }
+        Self { mantissa: self.mantissa.size(), ..self }
     }
 
     #[inline(always)]
@@ -273,83 +239,98 @@ impl Number for Soft {
 
     #[inline(always)]
     fn sqrt(self) -> Self {
-        functions::sqrt(self)
+        D::sqrt(self)
     }
 
     #[inline(always)]
     fn recip(self) -> Self {
-        functions::recip(self)
+        D::recip(self)
     }
 
     #[inline(always)]
     fn exp2(self) -> Self {
-        functions::exp2_neg(-self)
+        D::exp2_neg(-self)
     }
 
     #[inline(always)]
     fn exp2_neg(self) -> Self {
-        functions::exp2_neg(self)
+        D::exp2_neg(self)
     }
 
     #[inline(always)]
     fn log2(self) -> Self {
-        functions::log2(self)
+        D::log2(self)
     }
 
     #[inline(always)]
     fn sin_turns(self) -> Self {
-        functions::sin_turns(self, 0)
+        D::sin_turns(self, 0)
     }
 
     #[inline(always)]
     fn cos_turns(self) -> Self {
-        functions::sin_turns(self, 1)
+        D::sin_turns(self, 1)
     }
 
     #[inline(always)]
     fn arcsine(self, gap: Self) -> Self {
-        functions::arcsine(self, gap)
+        self.arcsine_with(
+            #[inline(always)]
+            || gap,
+        )
+    }
+
+    #[inline(always)]
+    fn arcsine_with(self, gap: impl FnOnce() -> Self) -> Self {
+        let x = self.normalised();
+        let is_small = x.exponent < -Self::TOP - 1 || x.mantissa == Mantissa::ZERO;
+        Self { slack: 2, ..if is_small { D::arcsine_near_zero(x) } else { D::arcsine_near_one(x, gap()) } }
     }
 
     #[inline(always)]
     fn erfc(self) -> Self {
-        Self::unpack(Number::erfc(self.pack()))
+        D::erfc(self)
     }
 
     /// About the bounds that a float has, since the result is stored as one.
     #[inline(always)]
     fn squarable(self) -> Self {
         let Self { mantissa, exponent, .. } = self.normalised();
-        match exponent.clamp(-90, 29) {
-            held if held == exponent && mantissa > 0 => Self { mantissa, exponent, slack: 0 },
-            held => Self { mantissa: 1 << 30, exponent: if mantissa > 0 { held } else { -90 }, slack: 0 },
+        let (least, is_positive) = (D::SQUARABLE[0] - Self::TOP, mantissa > Mantissa::ZERO);
+        match exponent.clamp(least, D::SQUARABLE[1] - Self::TOP) {
+            held if held == exponent && is_positive => Self { mantissa, exponent, slack: 0 },
+            held => Self {
+                mantissa: D::Mantissa::ONE << Self::TOP,
+                exponent: if is_positive { held } else { least },
+                slack: 0,
+            },
         }
     }
 
     #[inline(always)]
     fn squared_distance(a: &[Self], b: &[Self]) -> Self {
-        Self::sum_of_squared_differences(a, b)
+        D::squared_distance(a, b)
     }
 
     #[inline(always)]
     fn dot(a: &[Self], b: &[Self]) -> Self {
-        Self::sum_of_products(a, b)
+        D::dot(a, b)
     }
 }
 
-impl<T: Copy + From<f32> + Into<f32>> Lift<T> for Soft {
+impl<T: Copy, D: Digits<Float: From<T> + Into<T>>> Lift<T> for Soft<D> {
     #[inline(always)]
     fn lift(parameter: T) -> Self {
-        Self::unpack(parameter.into())
+        D::unpack(parameter.into())
     }
 
     #[inline(always)]
-    fn call<const D: usize, const E: usize>(x: [Self; D], function: impl Fn(&[T; D]) -> [T; E]) -> [Self; E] {
+    fn call<const N: usize, const E: usize>(x: [Self; N], function: impl Fn(&[T; N]) -> [T; E]) -> [Self; E] {
         function(&x.map(|x| x.pack().into())).map(Self::lift)
     }
 }
 
-impl<T: Copy + From<f32> + Into<f32>> Working<T> for Soft {
+impl<T: Copy, D: Digits<Float: From<T> + Into<T>>> Working<T> for Soft<D> {
     const IS_FLOAT: bool = false;
 
     #[inline(always)]
@@ -358,7 +339,56 @@ impl<T: Copy + From<f32> + Into<f32>> Working<T> for Soft {
     }
 
     #[inline(always)]
-    fn scaled(mantissa: i32, exponent: i32) -> Self {
-        Self::new(mantissa, exponent)
+    fn scaled(mantissa: impl Into<i64>, exponent: i32) -> Self {
+        Self::new(Mantissa::truncated(mantissa.into()), exponent)
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn shifted_down<D: Digits>(sum: D::Long, bits: i32) -> D::Long {
+    let most = 2 * D::Mantissa::BITS - 1;
+    if bits < most { sum >> (bits & most) } else { D::NO_SUM }
+}
+
+impl<T: Copy, D: Digits<Float: From<T> + Into<T>>> Fast<T> for Soft<D> {
+    /// The sum of the products' upper halves, and the largest product's exponent so far.
+    type Total = (D::Long, i32);
+    const NO_TOTAL: Self::Total = (D::NO_SUM, i32::MIN / 2);
+
+    #[inline(always)]
+    fn add_product((sum, exponent): &mut Self::Total, a: Self, b: Self) {
+        let (a, b) = (a.ready_to_add(), b.ready_to_add());
+        let (own, product) = (a.exponent.wrapping_add(b.exponent), D::high(a.mantissa, b.mantissa));
+        if own > *exponent {
+            (*sum, *exponent) = (shifted_down::<D>(*sum, own.wrapping_sub(*exponent)), own);
+        }
+        *sum = *sum + D::Long::from(product.down(exponent.wrapping_sub(own)));
+    }
+
+    #[inline(always)]
+    fn total((sum, exponent): Self::Total) -> Self {
+        D::from_long(sum, exponent.max(-1 << 16) + D::Mantissa::BITS)
+    }
+
+    #[inline(always)]
+    fn units(self, exponent: i32) -> i64 {
+        let (mantissa, own) = self.parts();
+        mantissa.down((exponent - own).max(0)).into()
+    }
+
+    #[inline(always)]
+    fn from_word(word: i32) -> Self {
+        let up = Self::TOP - 30;
+        Self {
+            mantissa: D::Mantissa::from(word) << up,
+            exponent: i32::from(word as i8) - Self::TOP,
+            slack: 0,
+        }
+    }
+
+    #[inline(always)]
+    fn fixed(mantissa: i64, exponent: i32) -> Self {
+        Self { mantissa: Mantissa::truncated(mantissa), exponent, slack: FIXED }
     }
 }

@@ -8,6 +8,8 @@ use kriglet_host::export::{self, Chip, FloatAbi, Form, Learning, Leaving};
 use kriglet_host::fit::Folds;
 use kriglet_host::table::{self, DateOrder, DecimalMark};
 
+use crate::choices;
+
 /// Gaussian-process regression with non-stationary kernels, for microcontrollers.
 #[derive(Parser)]
 #[command(
@@ -29,10 +31,10 @@ pub struct Arguments {
 #[command(next_help_heading = "Ambiguous tables")]
 pub struct Dialect {
     /// How to read a number such as 1,234
-    #[arg(long, global = true, value_name = "MARK")]
+    #[arg(long, global = true, value_name = "MARK", value_parser = choices::decimal_mark())]
     decimal: Option<DecimalMark>,
     /// How to read a date such as 01/02/2024
-    #[arg(long, global = true, value_name = "ORDER")]
+    #[arg(long, global = true, value_name = "ORDER", value_parser = choices::date_order())]
     dates: Option<DateOrder>,
 }
 
@@ -127,7 +129,7 @@ pub struct Fit {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
     /// How to hold rows out [default: random, or runs for a fast log; none with --kernel]
-    #[arg(long)]
+    #[arg(long, value_parser = choices::folds())]
     pub folds: Option<Folds>,
     /// Print the result as JSON
     #[arg(long)]
@@ -136,7 +138,7 @@ pub struct Fit {
     #[arg(long, conflicts_with = "json")]
     pub rust: bool,
 
-    /// Hold the model at this many inducing points
+    /// Keep this many points [default: for a kernel sum that is searched for, the fewest that predict as well]
     #[arg(long, value_name = "M", conflicts_with_all = ["flash", "cycles"], help_heading = "Budget")]
     pub points: Option<usize>,
     /// The most flash, in bytes or such as 8KiB
@@ -146,10 +148,10 @@ pub struct Fit {
     #[arg(long, value_name = "N", help_heading = "Budget")]
     pub cycles: Option<u64>,
     /// What any budget is spent on; `sum` keeps one kernel, and not an average [default: a table for one or two inputs]
-    #[arg(long, value_enum, default_value_t, hide_default_value = true, help_heading = "Budget")]
+    #[arg(long, value_parser = choices::form(), default_value = "auto", hide_default_value = true, help_heading = "Budget")]
     pub form: Form,
     /// The chip that the budget, and the cost that is printed, are for
-    #[arg(long, value_enum, default_value_t, help_heading = "Budget")]
+    #[arg(long, value_parser = choices::chip(), default_value = "m4f", help_heading = "Budget")]
     pub chip: Chip,
     /// Spend the budget on the mean alone
     #[arg(long, requires = "budget", help_heading = "Budget")]
@@ -175,7 +177,7 @@ pub struct Predict {
     /// A table with the model's input columns, or - for standard input
     pub queries: PathBuf,
     /// With `sum`, answer as a kernel sum does: with the best single kernel, and not an average
-    #[arg(long, value_enum, default_value_t, hide_default_value = true)]
+    #[arg(long, value_parser = choices::form(), default_value = "auto", hide_default_value = true)]
     pub form: Form,
 }
 
@@ -192,17 +194,23 @@ pub enum Language {
 #[derive(Args)]
 pub struct Target {
     /// The chip
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = choices::chip(), default_value = "m4f")]
     chip: Chip,
     /// The firmware's -mfloat-abi, on a chip with an FPU
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = choices::float_abi(), default_value = "hard")]
     float_abi: FloatAbi,
     /// Leave out the standard deviations
     #[arg(long)]
     mean_only: bool,
     /// How the chip holds the model
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = choices::form(), default_value = "auto")]
     form: Form,
+    /// The narrowest numbers to try
+    #[arg(long, value_parser = choices::precision(), default_value = "single")]
+    precision: export::Precision,
+    /// The sudden change that a learning model must follow, as a multiple of the readings' range
+    #[arg(long, default_value_t = 1.0, value_name = "SIZE")]
+    step: f64,
     /// Accept this error in the mean for a smaller table, whose std covers it; in each target's units, or one for all
     #[arg(long, value_name = "ERROR", value_parser = positive, value_delimiter = ',')]
     tolerance: Vec<f64>,
@@ -212,8 +220,8 @@ pub struct Target {
     /// Which reading a full window forgets
     #[arg(
         long,
-        value_enum,
-        default_value_t,
+        value_parser = choices::leaving(),
+        default_value = "oldest",
         requires = "window",
         conflicts_with = "adapt",
         help_heading = "Learning on the device"
@@ -241,6 +249,8 @@ impl Target {
             float_abi: self.float_abi,
             mean_only: self.mean_only,
             form: self.form,
+            precision: self.precision,
+            step: self.step,
             tolerance: self.tolerance,
             learning: self
                 .window

@@ -7,19 +7,20 @@ use kriglet_host::{Error, Model};
 
 use crate::arguments::{self, Language};
 use crate::output::{self, Outcome};
+use crate::wording;
 
 pub fn export(arguments: arguments::Export, out: &mut impl Write) -> Outcome {
     let (model, options) =
         (Model::load(&arguments.model)?, Options { name: arguments.name, ..arguments.target.options() });
     let (files, summary) = if let Language::Blob = arguments.lang {
         let blob = export::blob(&model, options, &arguments.label)?;
-        output::note(blob.note);
+        output::note(blob.note.iter().map(wording::note));
         let (bytes, alignment) = (blob.file.bytes.len(), kriglet::blob::ALIGNMENT);
         let size = format!("{}: {bytes} bytes, to be placed on a multiple of {alignment}", blob.description);
         (vec![blob.file], format!("{size}\n{}", blob.agreement))
     } else {
         let export = Export::new(&model, options)?;
-        output::note(export.notes());
+        output::note(export.notes().iter().map(wording::note));
         let (files, footprint) = match (arguments.lang, export.compile()) {
             (Language::Rust, Err(Error::Tool(reason))) => {
                 output::note([format!("its size was not measured: {reason}")]);

@@ -4,16 +4,17 @@ use std::io::Write;
 use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use kriglet_host::budget::Budget;
-use kriglet_host::export::{self, Export};
+use kriglet_host::budget::{Budget, Kept, OnChip, Size};
+use kriglet_host::export;
 use kriglet_host::expr::{Expr, rounded};
-use kriglet_host::fit::{Options, Progress, Score};
+use kriglet_host::fit::{AVERAGED_INPUTS, Options, Progress, Score};
 use kriglet_host::table::{Dataset, Dialect, Selection, Table};
-use kriglet_host::{Error, Model, Result};
+use kriglet_host::{Advice, Model, Note, Result};
 use serde_json::json;
 
 use crate::arguments::Fit;
 use crate::output::{self, Failure, Outcome};
+use crate::wording;
 
 pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
     output::keep_inputs(
@@ -30,19 +31,24 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
             noise: arguments.noise_column.clone(),
         })?,
     };
-    output::note(data.inputs().notes());
-    let model = golden
-        .map_or_else(|| learn(&arguments, &data, options), |golden| golden.like(&data, arguments.on_top))?;
-    output::note(&model.summary().notes);
-
-    let errors = arguments.like.as_ref().map(|_| largest_errors(&model)).transpose()?;
-    let unit_error = errors.as_ref().map(|errors| errors.iter().copied().fold(0.0, f64::max));
-    let rejected = match &errors {
-        Some(errors) if !arguments.max_error.is_empty() => {
-            unit_fault(&model, errors, &arguments.max_error, table.row_count() - data.complete_rows())?
+    let kept = match golden {
+        Some(golden) => {
+            golden.like(&data, arguments.on_top).map(|model| Kept::whole(model, &target(&arguments)))
         }
-        _ => None,
+        None => learn(&arguments, &data, options),
     };
+    // A warning that the budget is far too small comes before all else.
+    let notes = kept.as_ref().map_or(&[][..], |kept| &kept.model.summary().notes);
+    let is_warning = |note: &Note| matches!(note.advice, Some(Advice::RaiseBudget { .. }));
+    let worded: Vec<String> = notes.iter().map(wording::note).collect();
+    let (warning, others) = worded.split_at(usize::from(notes.first().is_some_and(is_warning)));
+    [warning, data.inputs().notes(), others].into_iter().for_each(output::note);
+    let Kept { model, on_chip, trade } = kept?;
+
+    let inspect = |_| model.inspect(&arguments.max_error, table.row_count() - data.complete_rows());
+    let inspection = arguments.like.as_ref().map(inspect).transpose()?;
+    let unit_error = inspection.as_ref().map(|inspection| inspection.largest_error);
+    let rejected = inspection.and_then(|inspection| inspection.defect);
     if rejected.is_none() {
         output::save(&arguments.output, model.to_json().as_bytes(), out)?;
     }
@@ -50,7 +56,6 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
     let mut errors_stream = std::io::stderr();
     let out: &mut &mut dyn Write =
         &mut if output::is_standard(&arguments.output) { &mut errors_stream } else { out };
-    let export = || Export::new(&model, target(&arguments));
     let printed = if arguments.json {
         let mut result = json!(model.summary());
         result["kernel"] = model.kernel().to_string().into();
@@ -58,11 +63,13 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
         (result["inputs"], result["outputs"]) = (json!(model.inputs()), json!(model.outputs()));
         result["average"] = json!(model.members());
         (result["points"], result["jitter"]) = (model.points().into(), model.jitter().into());
-        result["on_chip"] = match export() {
-            Ok(export) => {
-                json!({ "chip": arguments.chip, "form": export.form(), "estimate": export.estimate() })
+        result["notes"] = worded.into();
+        result["trade"] = json!(trade);
+        result["on_chip"] = match on_chip {
+            Ok(OnChip { form, estimate, .. }) => {
+                json!({ "chip": arguments.chip, "form": form, "estimate": estimate })
             }
-            Err(reason) => json!({ "chip": arguments.chip, "error": reason.to_string() }),
+            Err(reason) => json!({ "chip": arguments.chip, "error": wording::error(&reason) }),
         };
         if let Some(error) = unit_error {
             result["unit"] = json!({ "largest_leave_one_out_error": error, "passed": rejected.is_none() });
@@ -72,53 +79,19 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
         write!(out, "use kriglet::{{field, kernel, mean, warp}};\n\n{}", model.constructor()?)
             .map_err(Failure::from)
     } else {
-        let cost = export().map_or_else(
-            |reason| format!("it cannot be exported, because {reason}"),
-            |export| if model.summary().budget.is_some() { export.describe() } else { export.cost() },
+        let cost = on_chip.map_or_else(
+            |reason| format!("it cannot be exported, because {}", wording::error(&reason)),
+            |on_chip| on_chip.description,
         );
-        describe(&model, unit_error, out)
+        let is_sum_asked = arguments.form == export::Form::Sum || model.used_inputs() > AVERAGED_INPUTS;
+        describe(&model, trade_table(&trade, if is_sum_asked { "" } else { " --form sum" }), unit_error, out)
             .and_then(|()| Ok(writeln!(out, "on an {}: {cost}", arguments.chip)?))
     };
-    rejected.map_or(printed, |fault| Err(Failure::BadUnit(format!("bad unit: {fault}"))))
+    rejected.map_or(printed, |fault| Err(Failure::BadUnit(fault)))
 }
 
 fn target(&Fit { chip, mean_only, form, .. }: &Fit) -> export::Options {
     export::Options { chip, mean_only, form, ..Default::default() }
-}
-
-/// Each output's largest leave-one-out error.
-fn largest_errors(model: &Model) -> Result<Vec<f64>> {
-    let errors = model.leave_one_out()?;
-    let largest = |output: usize| errors.iter().map(|row| row[output].0.abs()).fold(0.0, f64::max);
-    Ok((0..model.outputs().len()).map(largest).collect())
-}
-
-/// Why a unit fails, if it does. Readings that are missing cannot show that it is good.
-fn unit_fault(model: &Model, errors: &[f64], limits: &[f64], missing: usize) -> Result<Option<String>> {
-    if limits.len() != 1 && limits.len() != errors.len() {
-        return Err(Error::Input(format!(
-            "--max-error takes one limit, or one for each of the {} outputs",
-            errors.len()
-        )));
-    }
-    let rows = model.summary().rows;
-    if missing > 0 {
-        return Ok(Some(format!(
-            "{missing} of its {} readings are missing",
-            model.readings().complete_rows() + missing
-        )));
-    }
-    if rows < 2 {
-        return Ok(Some("it has one reading, and no other to check that against".into()));
-    }
-    let mut checks = errors.iter().zip(limits.iter().cycle()).zip(model.outputs());
-    Ok(checks.find(|((error, most), _)| error > most).map(|((&error, most), output)| {
-        format!(
-            "a leave-one-out error of `{}` is {}, above the {most} allowed",
-            output.name,
-            rounded(error, 4)
-        )
-    }))
 }
 
 fn options(arguments: &Fit) -> Result<Options> {
@@ -143,7 +116,7 @@ fn options(arguments: &Fit) -> Result<Options> {
     })
 }
 
-fn learn(arguments: &Fit, data: &Dataset, options: Options) -> Result<Model> {
+fn learn(arguments: &Fit, data: &Dataset, options: Options) -> Result<Kept> {
     // It draws only on a terminal.
     let style = ProgressStyle::with_template("{elapsed:>4} {bar:30} {pos}/{len} fits  {wide_msg}")
         .expect("the template is valid");
@@ -157,7 +130,9 @@ fn learn(arguments: &Fit, data: &Dataset, options: Options) -> Result<Model> {
     };
     let options = Options { progress: Some(Arc::new(show)), ..options };
     match (arguments.flash, arguments.cycles) {
-        (None, None) => export::holdable(Model::fit(data, &options)?, &target(arguments)),
+        // A kernel for the core alone is used on all the readings that it is given.
+        (None, None) if arguments.rust => Ok(Kept::whole(Model::fit(data, &options)?, &target(arguments))),
+        (None, None) => Kept::fit(data, &options, &target(arguments)),
         (flash_bytes, cycles) => Budget {
             flash_bytes,
             cycles,
@@ -165,7 +140,8 @@ fn learn(arguments: &Fit, data: &Dataset, options: Options) -> Result<Model> {
             mean_only: arguments.mean_only,
             form: arguments.form,
         }
-        .fit(data, &options),
+        .fit(data, &options)
+        .map(|model| Kept::whole(model, &target(arguments))),
     }
 }
 
@@ -173,7 +149,41 @@ fn cells(score: &Score) -> [String; 3] {
     [format!("{:.3}", score.nlpd), rounded(score.rmse, 4), format!("{:.0}%", 100.0 * score.coverage)]
 }
 
-fn describe(model: &Model, unit_error: Option<f64>, out: &mut impl Write) -> Outcome {
+/// Each line starts with the command that gives its model, which is this one with `--points` and these `flags`.
+fn trade_table(trade: &[Size], flags: &str) -> Option<Vec<Vec<String>>> {
+    let row = |&Size { points, estimate, ref held_out, chosen }: &Size| {
+        let command =
+            format!("{} {} --points {points}{flags}", if chosen { '*' } else { ' ' }, typed_command());
+        let cost = estimate.map_or(["no export".into(), String::new()], |estimate| {
+            [estimate.flash_bytes.to_string(), estimate.cycles.to_string()]
+        });
+        [&[command][..], &cost, &cells(held_out)].concat()
+    };
+    let heads = ["  command", "about bytes", "cycles", "held-out NLPD", "RMSE", "coverage"].map(String::from);
+    (!trade.is_empty()).then(|| [heads.to_vec()].into_iter().chain(trade.iter().map(row)).collect())
+}
+
+/// This command, as a shell would take it.
+fn typed_command() -> String {
+    let is_plain =
+        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./=,:+@".contains(c));
+    let quoted = |word: std::ffi::OsString| match word.to_string_lossy() {
+        word if is_plain(&word) => word.into_owned(),
+        word => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    ["kriglet".into()]
+        .into_iter()
+        .chain(std::env::args_os().skip(1).map(quoted))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn describe(
+    model: &Model,
+    trade: Option<Vec<Vec<String>>>,
+    unit_error: Option<f64>,
+    out: &mut impl Write,
+) -> Outcome {
     let (summary, heads) =
         (model.summary(), |heads: &[&str]| heads.iter().map(|&head| head.to_owned()).collect::<Vec<_>>());
     let mut tables = Vec::new();
@@ -240,7 +250,7 @@ fn describe(model: &Model, unit_error: Option<f64>, out: &mut impl Write) -> Out
             cost,
         ]);
     }
-    for table in tables {
+    for table in tables.into_iter().chain(trade) {
         output::table(out, &table)?;
         writeln!(out)?;
     }
@@ -271,16 +281,13 @@ fn describe(model: &Model, unit_error: Option<f64>, out: &mut impl Write) -> Out
         model.points()
     )?;
     if let Some(spent) = &summary.budget {
-        let (cycles, flag) = (
-            spent.cycles.map(|cycles| format!(" and at most {cycles} cycles")),
-            if spent.mean_only { " --mean-only" } else { "" },
-        );
+        let cycles = spent.cycles.map(|cycles| format!(" and at most {cycles} cycles"));
         writeln!(
             out,
-            "takes {} bytes of flash{}, exported with --chip {}{flag}",
+            "takes {} bytes of flash{}, exported with {}",
             spent.flash_bytes,
             cycles.unwrap_or_default(),
-            spent.chip
+            wording::target(&spent.chip, spent.mean_only)
         )?;
     }
     let coarsening = summary.budget.as_ref().and_then(|spent| spent.coarsening.as_ref());

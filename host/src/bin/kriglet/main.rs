@@ -1,11 +1,13 @@
 //! The `kriglet` command: it parses, calls the library and prints.
 
 mod arguments;
+mod choices;
 mod export;
 mod fit;
 mod output;
 mod query;
 mod run;
+mod wording;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

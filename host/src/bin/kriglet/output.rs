@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use kriglet::Prediction;
+use kriglet_host::model::Defect;
 use kriglet_host::{Error, Model, files};
 use same_file::Handle;
 
@@ -11,12 +12,12 @@ pub type Outcome = Result<(), Failure>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    #[error(transparent)]
+    #[error("{}", crate::wording::error(.0))]
     Library(#[from] Error),
     #[error("standard output: {0}")]
     Printing(#[from] io::Error),
-    #[error("{0}")]
-    BadUnit(String),
+    #[error("bad unit: {0}")]
+    BadUnit(Defect),
 }
 
 pub fn note(notes: impl IntoIterator<Item = impl AsRef<str>>) {

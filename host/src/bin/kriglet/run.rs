@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::arguments;
 use crate::output::{self, Outcome};
+use crate::wording;
 
 const USUAL_QUERIES: usize = 9;
 const TIME_FOR_A_READING: Duration = Duration::from_millis(50);
@@ -30,7 +31,8 @@ pub fn run(arguments: arguments::Run, dialect: Dialect, out: &mut impl Write) ->
     let (notes, count) = readings
         .as_ref()
         .map_or((&[][..], 0), |readings| (readings.inputs().notes(), readings.inputs().len()));
-    output::note(notes.iter().chain(queries.notes()).chain(&export.notes()));
+    output::note(notes.iter().chain(queries.notes()));
+    output::note(export.notes().iter().map(wording::note));
     let timeout = arguments
         .timeout
         .map_or(emulator::TIMEOUT + TIME_FOR_A_READING * count as u32, Duration::from_secs_f64);

@@ -14,7 +14,7 @@ use crate::export::form::table::Table;
 use crate::export::form::{ChipForm, Replayed};
 use crate::export::{Calibration, Export, File, Remedy};
 use crate::expr::Expr;
-use crate::gp::Prior;
+use crate::gp::{Prior, Spec};
 use crate::{Error, Model, Result};
 
 /// The most readings that a blob with a kernel sum may hold. Firmware keeps room for them on its stack.
@@ -27,7 +27,7 @@ pub fn most_points(golden: &Model) -> usize {
 pub fn most_bytes(golden: &Export) -> usize {
     let of_sum = |sum: &Sum| {
         let planes = sum.prior.outputs * (1 + golden.model.used_inputs()) * sum.format.precision.word_bytes();
-        planes + sum.bytes_for(most_points(golden.model()))
+        planes + Sum { is_halved: false, ..sum.clone() }.bytes_for(most_points(golden.model()))
     };
     let of_table = |table: &Table| 2 * table.constant_bytes() + (1024 << table.columns.len());
     HEADER_BYTES + golden.chosen.sum().map_or(0, of_sum).max(golden.chosen.table().map_or(0, of_table))
@@ -83,7 +83,7 @@ pub fn encode(unit: &Model, golden: &Export, label: &str) -> Result<Calibration>
         description: body.form.describe(),
         agreement: golden.coarsening.describe(body.error),
         error: body.error,
-        note,
+        note: note.map(Into::into),
     })
 }
 
@@ -119,10 +119,18 @@ fn sum_body(unit: &Model, golden: &Model, beneath: &Sum) -> Result<Body> {
         )));
     }
     // On top of the golden curve, the unit's own part has a mean of zero.
-    let mut spec = unit.spec();
+    let mut spec = Spec { noise: beneath.spec.noise.clone(), ..unit.spec() };
     spec.outputs.iter_mut().filter(|_| unit.is_on_top()).for_each(|(mean, _)| *mean = Expr::name("zero"));
     let prior = Prior::new(&spec, beneath.prior.frame.clone())?;
-    let own = Sum { prior, spec, basis, remedy: Remedy::default(), is_fixed: false, ..beneath.clone() };
+    let own = Sum {
+        prior,
+        spec,
+        basis,
+        remedy: Remedy::default(),
+        is_fixed: false,
+        is_halved: false,
+        ..beneath.clone()
+    };
     let own = beneath
         .remedy
         .trend_left

@@ -7,7 +7,7 @@ use kriglet::blob::checksum;
 
 use crate::Model;
 use crate::export::form::sum::Sum;
-use crate::export::format::Format;
+use crate::export::format::{Arithmetic, Format, Precision};
 use crate::expr::{Expr, Form};
 
 /// The one that is written, and then the one that files of version 0.1.0 carry, which must still open.
@@ -104,7 +104,12 @@ pub fn of_table(golden: &Model, format: &Format) -> u32 {
     [golden.kernel(), golden.noise()]
         .into_iter()
         .for_each(|expr| _ = expr.map(&mut |&value| numbers.push(value)));
-    let types = Bytes(vec![format.arithmetic() as u8, format.precision as u8]);
+    let words = match format.arithmetic() {
+        Arithmetic::F32 => 0,
+        Arithmetic::Integers => 1,
+        Arithmetic::F64 | Arithmetic::WideIntegers => 2,
+    };
+    let types = Bytes(vec![words, format.precision as u8]);
     types.with_curve(golden, numbers.into_iter().chain(format.origins.iter().copied())).checksum()
 }
 
@@ -113,7 +118,10 @@ pub fn of_table(golden: &Model, format: &Format) -> u32 {
 pub fn of_state(model: &Model, sum: &Sum) -> Accepted {
     let (frame, outputs) =
         (&sum.prior.frame, Vec::from_iter(model.outputs().iter().map(|output| &output.name)));
-    let adapted = sum.adapted.as_ref().map(|adapted| (of_sum(model, sum), adapted.jitter));
+    // State that was saved in `f32` means the same to a model that is wider only for the sake of steps.
+    let precision = if sum.remedy.widened_for_steps { Precision::Single } else { sum.format.precision };
+    let narrow = Sum { format: Format { precision, ..sum.format.clone() }, ..sum.clone() };
+    let adapted = sum.adapted.as_ref().map(|adapted| (of_sum(model, &narrow), adapted.jitter));
     let written = frame
         .columns
         .iter()

@@ -7,7 +7,7 @@ use super::rust::{columns, lines};
 use super::template::render;
 use crate::catalogue::{Code, Style, literal};
 use crate::export::form::sum::{Arrays, Sum, with_float};
-use crate::export::{Export, Learning};
+use crate::export::{Export, Learning, Precision};
 use crate::gp::Batch;
 
 pub fn constants(export: &Export, sum: &Sum) -> String {
@@ -28,12 +28,13 @@ fn basis<T: Float>(sum: &Sum, prefix: &str) -> (String, Vec<[T; 2]>) {
     let mut formats = String::new();
     if sum.is_fixed {
         let (groups, exponents) = sum.formats(&points);
-        listed = format!("FORMATS.points({listed})");
+        let encode = if sum.format.precision == Precision::Single { "points" } else { "wide_points" };
+        listed = format!("FORMATS.{encode}({listed})");
         formats = format!(
             "const FORMATS: Formats = Formats {{ groups: &{groups:?}, exponents: {exponents:?} }};
 /// Says that the points are stored as integers.
 pub struct Integers;
-impl kriglet::parts::Layout for Integers {{
+impl kriglet::parts::Packing for Integers {{
     #[inline(always)]
     fn formats(&self) -> Formats<'_> {{
         FORMATS
@@ -42,15 +43,20 @@ impl kriglet::parts::Layout for Integers {{
 "
         );
     }
+    let (count, factor) = (factor.len(), lines(factor.chunks(8).map(joined)));
+    let factor = match sum.format.precision {
+        Precision::Single => format!("static {prefix}FACTOR: [i32; {count}] = {factor};"),
+        _ => format!(
+            "#[allow(long_running_const_eval)]
+static {prefix}FACTOR: [<f64 as kriglet::number::Float>::Entry; {count}] = kriglet::factor::for_this_chip({factor});"
+        ),
+    };
     let statics = format!(
         "{formats}// Two points to a line, with what the kernel keeps about them.
 static {prefix}POINTS: [[{float}; 2]; {}] = {listed};
 // The Cholesky factor, packed as `kriglet::factor` describes.
-static {prefix}FACTOR: [{}; {}] = {};",
+{factor}",
         points.len(),
-        std::any::type_name::<T::Entry>(),
-        factor.len(),
-        lines(factor.chunks(8).map(joined)),
         float = sum.format.precision.inner(),
     );
     (statics, weights)
@@ -61,7 +67,12 @@ fn trained<T: Float>(export: &Export, sum: &Sum) -> String {
     let (code, (basis, weights)) = (&sum.prior.code, basis::<T>(sum, ""));
     let stored = if sum.is_fixed { "Integers" } else { "()" };
     let weights = lines(weights.chunks(sum.prior.outputs).map(|pairs| format!("[{}]", joined(pairs))));
-    let weights = if sum.is_fixed { format!("FORMATS.weights({weights})") } else { weights };
+    let weights = if sum.is_fixed && sum.format.precision == Precision::Single {
+        format!("FORMATS.weights({weights})")
+    } else {
+        weights
+    };
+    let halved = if sum.is_halved { sum.halved_factor().expect("it has been replayed") } else { vec![] };
     let output = |(mean, (_, scale)): (&Code, &(_, f64))| {
         let mean = mean.render::<T>(Style::Constant).replace('\n', "\n    ");
         format!("Output {{ mean: {mean}, scale: {} }}", literal::<T>(*scale))
@@ -83,10 +94,11 @@ fn trained<T: Float>(export: &Export, sum: &Sum) -> String {
         ),
         ("stored", stored.into()),
         ("points", sum.points().to_string()),
-        ("pairs", kriglet::factor::pairs(sum.points()).to_string()),
         ("weight_pairs", sum.points().div_ceil(2).to_string()),
         ("weights", weights),
         ("basis", basis),
+        ("halved_count", halved.len().to_string()),
+        ("halved_words", lines(halved.chunks(8).map(joined))),
     ];
     render(export, include_str!("templates/sum.rs.in"), &values)
 }
@@ -94,10 +106,7 @@ fn trained<T: Float>(export: &Export, sum: &Sum) -> String {
 /// The state that keeps learning, and what it starts from.
 fn state<T: Float>(export: &Export, sum: &Sum, learning: Learning) -> String {
     let [written, released] = fingerprint::of_state(export.model(), sum);
-    let mut values = vec![
-        ("state_fingerprints", format!("[{written:#010x}, {released:#010x}]")),
-        ("state_pairs", kriglet::factor::pairs(export.state_points()).to_string()),
-    ];
+    let mut values = vec![("state_fingerprints", format!("[{written:#010x}, {released:#010x}]"))];
     match (learning, &sum.adapted) {
         (Learning::Window { drop, .. }, _) => {
             let readings = export.model.readings();
@@ -114,7 +123,6 @@ fn state<T: Float>(export: &Export, sum: &Sum, learning: Learning) -> String {
             let shift: Vec<String> =
                 sum.centres().map(|(column, _)| format!("by[{column}].into()")).collect();
             values.extend([
-                ("width", sum.prior.width.to_string()),
                 ("when_full", format!("{:?}", drop.when_full())),
                 ("shift", format!("[{}]", shift.join(", "))),
                 ("start_count", y.nrows().to_string()),

@@ -1,7 +1,6 @@
 //! Fills in the templates of generated files.
 
 use kriglet::deployed::c::unit_words;
-use kriglet::factor::pairs;
 use kriglet::parts::sample_row;
 
 use super::blob;
@@ -16,6 +15,7 @@ pub fn render(export: &Export, template: &str, values: &[(&str, String)]) -> Str
         ("full", !options.mean_only),
         ("table", export.chosen.table().is_some()),
         ("sum", sum.is_some()),
+        ("halved", sum.is_some_and(|sum| sum.is_halved)),
         ("warped", model.posterior.prior.frame.is_warped()),
         ("window", matches!(options.learning, Some(Learning::Window { .. }))),
         ("adapt", matches!(options.learning, Some(Learning::Adapt { .. }))),
@@ -53,10 +53,7 @@ pub fn render(export: &Export, template: &str, values: &[(&str, String)]) -> Str
         shared.extend([
             ("inner", sum.format.precision.inner().into()),
             ("unit_points", blob::most_points(model).to_string()),
-            (
-                "sample_row",
-                sample_row(sum.prior.width, pairs(sum.points().max(export.state_points()))).to_string(),
-            ),
+            ("sample_row", sample_row(sum.prior.width, sum.points().max(export.state_points())).to_string()),
             ("size", export.state_points().to_string()),
             ("state_bytes", state_bytes.to_string()),
             ("saved_bytes", saved_bytes.to_string()),

@@ -24,7 +24,7 @@ pub struct Estimate {
 
 impl Estimate {
     /// To two digits, which is as many as it has.
-    pub(super) fn rounded(self) -> Self {
+    pub(crate) fn rounded(self) -> Self {
         let two_digits = |count: u64| count.next_multiple_of(10u64.pow(count.max(10).ilog10() - 1));
         Self { flash_bytes: two_digits(self.flash_bytes as u64) as usize, cycles: two_digits(self.cycles) }
     }

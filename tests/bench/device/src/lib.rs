@@ -3,7 +3,8 @@
 
 use core::hint::black_box;
 
-use kriglet::{Gp, Kernel, Result, WhenFull, factor};
+use kriglet::deployed::converted;
+use kriglet::{Adaptive, Gp, Kernel, Result, WeightRoom, WhenFull, adaptive_state};
 
 include!(env!("CASE"));
 
@@ -24,14 +25,18 @@ fn metered<G, A>(gp: &mut G, work: impl FnOnce(&mut G) -> Result<A>) -> Result<A
     answer
 }
 
+fn emit(value: Float) {
+    meter_emit(converted::<_, f32>(value).to_bits());
+}
+
 fn operations() -> Result {
-    let mut storage = <kriglet::storage![f32, capacity = N, inputs = D]>::new();
+    let mut storage = <kriglet::storage![Float, capacity = N]>::new();
     let (mut gp, readings) =
         (Gp::new(covariance()?, NOISE, &mut storage)?, || X.iter().copied().zip(Y.iter().copied()));
-    let mut weights = [[[0.0; 2]]; factor::pairs(N)];
+    let mut weights = WeightRoom::new();
     metered(&mut gp, |gp| gp.observe_all(readings()).map(|()| _ = gp.with_weights(&mut weights)))?;
     for query in &QUERIES {
-        meter_emit(gp.with_weights(&mut weights).mean(query)?.to_bits());
+        emit(gp.with_weights(&mut weights).mean(query)?);
     }
     metered(&mut gp.with_weights(&mut weights), |posterior| posterior.mean(black_box(&QUERIES[0])))?;
 
@@ -49,12 +54,18 @@ fn operations() -> Result {
     metered(&mut gp, |gp| {
         gp.posterior().draw(0, black_box(&QUERIES).iter(), random, &mut scratch).map(|values| values[0])
     })?;
-    metered(&mut (), |()| model::mean(black_box(&QUERIES[0])))?;
-    metered(&mut (), |()| model::predict(black_box(&QUERIES[0])))?;
+    let query = QUERIES[0].map(converted);
+    metered(&mut (), |()| model::mean(black_box(&query)))?;
+    metered(&mut (), |()| model::predict(black_box(&query)))?;
+    let mut state = [[0.0; 2]; adaptive_state(N, 1)];
+    let mut adaptive = Adaptive::new(gp.inducing(), 1.0, &mut state)?;
+    readings().take(4).try_for_each(|(x, y)| adaptive.observe(&x, y))?;
+    metered(&mut adaptive, |adaptive| adaptive.observe(black_box(&QUERIES[0]), Y[0]))?;
+    metered(&mut adaptive, |adaptive| adaptive.predict(black_box(&QUERIES[0])))?;
     for query in &QUERIES {
         let answer = gp.predict(query)?;
-        meter_emit(answer.mean.to_bits());
-        meter_emit((answer.latent_std * answer.latent_std).to_bits());
+        emit(answer.mean);
+        emit(answer.latent_std * answer.latent_std);
     }
     Ok(())
 }

@@ -48,11 +48,12 @@ fn keep_learning(storage: &mut Storage) -> Result {
         gp.shift_origin(&x())?,
     ));
     black_box((gp.save(1, 2).read(black_box(0), black_box(&mut [0; 9])), gp.restore(1, read)?));
-    black_box(gp.with_weights(&mut [[[0.0; 2]]; 16]).choose(
+    black_box(gp.with_weights(&mut kriglet::WeightRoom::new()).choose(
         black_box(&[x()]),
         Goal::Lowest,
         black_box(Rule::Bound(any())),
     )?);
+    black_box((gp.posterior().joint(&[x(), x()])?, gp.posterior().jacobian(&nalgebra::Vector2::from(x()))?));
     let mut state = [[0.0; 2]; 9];
     let mut gp = Adaptive::new(gp.inducing(), any(), black_box(&mut state))?;
     black_box((gp.observe_watched(&mut watch, &x(), &[any()])?, gp.posterior().slopes(&x())?));

@@ -3,12 +3,12 @@
 #![no_std]
 #![no_main]
 
-use kriglet::kernel::{Constant, Matern52};
+use defmt::{info, warn};
+use kriglet::kernel::Matern52;
 use kriglet::{Gp, Verdict, Watch, WhenFull};
 use rand_xoshiro::{Xoshiro128PlusPlus, rand_core::SeedableRng};
-use semihosting::{println, process::exit};
 
-type Storage = kriglet::storage![f32, capacity = 32, inputs = 1];
+type Storage = kriglet::storage![kernel = Matern52<[f32; 1]>, capacity = 32];
 
 const NOISE: f32 = 0.05;
 const SECONDS_BETWEEN_READINGS: u32 = 10;
@@ -20,8 +20,9 @@ fn bias(seconds: u32) -> f32 {
 }
 
 fn track(storage: &mut Storage) -> kriglet::Result {
-    let kernel = Constant::new(1.0)? * Matern52::new([2500.0])?;
+    let kernel = Matern52::new([2500.0])?;
     let mut gp = Gp::new(kernel, NOISE, storage)?.when_full(WhenFull::DropOldest);
+    info!("{} with {}", gp, kernel);
     let (mut watch, mut rng, mut origin) = (Watch::new(4.5, 3), Xoshiro128PlusPlus::seed_from_u64(1), 0);
 
     for seconds in (1..=4 * HOUR / SECONDS_BETWEEN_READINGS).map(|step| step * SECONDS_BETWEEN_READINGS) {
@@ -30,14 +31,13 @@ fn track(storage: &mut Storage) -> kriglet::Result {
             ([(seconds - origin) as f32], bias(seconds) + glitch + examples::noise(&mut rng, NOISE));
         match gp.observe_watched(&mut watch, &time, &[reading])? {
             Verdict::Normal => {}
-            Verdict::Outlier => println!("{seconds} s: skipped a reading"),
-            Verdict::Changed => println!("{seconds} s: the bias has jumped"),
+            Verdict::Outlier => warn!("{} s: skipped a reading", seconds),
+            Verdict::Changed => warn!("{} s: the bias has jumped", seconds),
         }
         if seconds - origin == HOUR {
             let now = gp.posterior().slopes(&time)?;
-            let (mean, std) = (now.prediction.mean, now.prediction.latent_std);
-            println!("{seconds} s: {mean:.2} ± {std:.2}, and {:+.1} an hour", now.mean[0] * HOUR as f32);
-            assert!((mean - bias(seconds)).abs() < 3.0 * std);
+            info!("{} s: {}, changing by {} an hour", seconds, now.prediction, now.mean[0] * HOUR as f32);
+            assert!((now.prediction.mean - bias(seconds)).abs() < 3.0 * now.prediction.latent_std);
             gp.shift_origin(&time)?;
             origin = seconds;
         }
@@ -47,6 +47,5 @@ fn track(storage: &mut Storage) -> kriglet::Result {
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
-    track(cortex_m::singleton!(: Storage = Storage::new()).unwrap()).unwrap();
-    exit(0)
+    examples::finish(track(cortex_m::singleton!(: Storage = Storage::new()).unwrap()))
 }

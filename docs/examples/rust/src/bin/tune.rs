@@ -3,13 +3,12 @@
 #![no_std]
 #![no_main]
 
+use defmt::info;
 use kriglet::kernel::Matern52;
 use kriglet::{Goal, Gp, Rule};
 use rand_xoshiro::{Xoshiro128PlusPlus, rand_core::SeedableRng};
-use semihosting::{println, process::exit};
 
 const TRIALS: usize = 12;
-type Storage = kriglet::storage![f32, capacity = TRIALS, inputs = 1];
 
 /// The mean squared error of a step response, for a heater with a lag and a delay under PI control.
 fn run_plant(gain: f32, rng: &mut Xoshiro128PlusPlus) -> f32 {
@@ -24,27 +23,27 @@ fn run_plant(gain: f32, rng: &mut Xoshiro128PlusPlus) -> f32 {
     squares / 200.0
 }
 
-fn tune(storage: &mut Storage) -> kriglet::Result<f32> {
+fn tune() -> kriglet::Result {
+    let mut storage = <kriglet::storage![f32, capacity = TRIALS]>::new();
     // The GP works on logarithms, of the gain and of the cost beside a typical one.
     let candidates: [[f32; 1]; 41] = core::array::from_fn(|step| [step as f32 / 8.0 - 2.0]);
     let (mut gp, mut rng) =
-        (Gp::new(Matern52::new([2.0])?, 0.03, storage)?, Xoshiro128PlusPlus::seed_from_u64(1));
+        (Gp::new(Matern52::new([2.0])?, 0.03, &mut storage)?, Xoshiro128PlusPlus::seed_from_u64(1));
     let mut best = candidates[0];
     for _ in 0..TRIALS {
         let next = candidates
             [gp.posterior().choose(&candidates, Goal::Lowest, Rule::Improvement(gp.mean(&best)?))?];
         let gain = libm::expf(next[0]);
         let cost = run_plant(gain, &mut rng);
-        println!("gain {gain:5.2} costs {cost:.3}");
+        info!("gain {} costs {}", gain, cost);
         gp.observe(&next, libm::logf(cost / 0.1))?;
         best = candidates[gp.posterior().choose(&candidates, Goal::Lowest, Rule::Bound(0.0))?];
     }
-    Ok(libm::expf(best[0]))
+    info!("the best gain is {}", libm::expf(best[0]));
+    Ok(())
 }
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
-    let gain = tune(cortex_m::singleton!(: Storage = Storage::new()).unwrap()).unwrap();
-    println!("the best gain is {gain:.2}");
-    exit(0)
+    examples::finish(tune())
 }

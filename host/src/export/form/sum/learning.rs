@@ -2,8 +2,8 @@
 
 use faer::Mat;
 use kriglet::number::Float;
-use kriglet::parts::{Memory, Sizes, Tally, top_up_period};
-use kriglet::{Adaptive, Gp, Inducing, WhenFull, adaptive_state, factor};
+use kriglet::parts::{StorageView, Tally, storage_bytes};
+use kriglet::{Adaptive, Exact, Inducing, WhenFull, adaptive_state, factor};
 
 use super::{Arrays, Sum, widened, with_float};
 use crate::export::Precision;
@@ -11,7 +11,7 @@ use crate::export::agreement::{Probes, WITH_ROOM};
 use crate::export::form::Checked;
 use crate::gp::{self, Batch, Information, Posterior};
 use crate::table::Dataset;
-use crate::{Error, Model, Result, limits};
+use crate::{Error, Model, Refusal, Result, limits};
 
 /// How an export goes on learning.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,7 +31,7 @@ pub enum Learning {
 }
 
 /// Which reading a full window forgets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Leaving {
     /// The oldest, which follows drift
     #[default]
@@ -59,9 +59,7 @@ impl Learning {
     pub(in crate::export) fn start(self, model: &Model) -> Result<Option<Model>> {
         let refuse = |reason: &str| Err(Error::Export(reason.into()));
         match self {
-            _ if model.is_on_top() => {
-                refuse("a unit on top of a golden model cannot keep learning; fit it without --on-top")
-            }
+            _ if model.is_on_top() => Err(Refusal::LearningOnTop.into()),
             Self::Window { size: 0, .. } => refuse("a window must hold at least one reading"),
             Self::Window { size, .. } => {
                 limits::WINDOW.check(size)?;
@@ -72,54 +70,95 @@ impl Learning {
             Self::Adapt { forgetting } if !(forgetting > 0.0 && forgetting <= 1.0) => {
                 refuse("the forgetting must be above 0 and at most 1, such as 0.999")
             }
-            Self::Adapt { .. } if !model.is_compressed() => refuse(
-                "only a model on inducing points can adapt: fit it with --points M, or export this one with --window N",
-            ),
+            Self::Adapt { .. } if !model.is_compressed() => Err(Refusal::AdaptingUncompressed.into()),
             Self::Adapt { .. } => {
                 limits::ADAPTED_POINTS.check(model.points()).and(model.readings().complete()).map(|_| None)
             }
         }
     }
 
-    /// The sum with its learner, if that agrees with the host.
+    /// The sum with its learner, if that agrees with the host: on readings like its own, and then after they have
+    /// jumped by `step` times their range. If only the jump is too much for `f32`, it is the same learner in `f64`.
     pub(in crate::export) fn rehearse(
         self,
         model: &Model,
         checked: Checked<Sum>,
         probes: &Probes,
+        step: f64,
     ) -> Option<Checked<Sum>> {
-        let sum = checked.form;
+        let (sum, is_single) = (&checked.form, checked.form.format.precision == Precision::Single);
         let batch = Batch::new(&model.readings().complete().ok()?, &sum.prior.frame).ok()?;
-        let (error, adapted) = match self {
+        let passing = |sum: Sum, step: f64| {
+            let error = self.error_after(&sum, model, (&batch, step), probes)?;
+            Some(Checked { form: sum, error: error.max(checked.error) })
+        };
+        let calm = match self {
+            Self::Window { .. } => passing(sum.clone(), 0.0),
+            Self::Adapt { .. } => {
+                (if is_single { &JITTERS[..] } else { &[gp::JITTER] }).iter().find_map(|&jitter| {
+                    passing(
+                        Sum {
+                            adapted: Some(Information::new(&model.posterior, jitter).ok()?),
+                            ..sum.clone()
+                        },
+                        0.0,
+                    )
+                })
+            }
+        }?;
+        let mut wider = calm.form.clone();
+        (wider.format.precision, wider.remedy.widened_for_steps, wider.is_fixed) =
+            (Precision::Double, true, false);
+        let stepped = passing(calm.form, step).or_else(|| passing(wider, step).filter(|_| is_single))?;
+        Some(Checked { error: stepped.error.max(calm.error), ..stepped })
+    }
+
+    /// The largest error on the way through readings like the `batch`, after such a step.
+    fn error_after(
+        self,
+        sum: &Sum,
+        model: &Model,
+        (batch, step): (&Batch, f64),
+        probes: &Probes,
+    ) -> Option<f64> {
+        let last = |count: usize| (batch.len().saturating_sub(count)..batch.len()).collect::<Vec<_>>();
+        match self {
             Self::Window { size, drop } => {
-                (with_float!(sum, T => window::<T>(&sum, &batch, probes, size, drop))?, None)
+                let (count, both) = (batch.len(), batch.joined(&stepped(batch, step), &sum.prior));
+                let again =
+                    |rows: std::ops::Range<usize>| rows.map(|row| count + row * 7919 % count).collect();
+                let stages = match step > 0.0 {
+                    // The window holds readings from both sides of the step, which contradict each other.
+                    true => vec![
+                        last(count),
+                        again(0..size / 4),
+                        again(size / 4..size / 2),
+                        again(size / 2..size * 3 / 4),
+                    ],
+                    // It turns over once, and then the sensor sticks.
+                    false => {
+                        vec![last(count), (0..size).map(|row| row % count).collect(), vec![count - 1; size]]
+                    }
+                };
+                with_float!(sum, T => window::<T>(sum, (&both, &stages), probes, size, drop))
             }
             Self::Adapt { forgetting } => {
-                let batch =
-                    batch.select(&(batch.len().saturating_sub(REHEARSED)..batch.len()).collect::<Vec<_>>());
-                let jitters =
-                    if sum.format.precision == Precision::Single { &JITTERS[..] } else { &[gp::JITTER] };
-                jitters.iter().find_map(|&jitter| {
-                    let sum = Sum {
-                        adapted: Some(Information::new(&model.posterior, jitter).ok()?),
-                        ..sum.clone()
-                    };
-                    let after = sum.after_adapting(model, &batch, forgetting).ok()?;
-                    let stages = [(batch.select(&[]), &model.posterior), (batch.clone(), &after)];
-                    Some((with_float!(sum, T => adapt::<T>(&sum, &stages, probes, forgetting))?, sum.adapted))
-                })?
+                let batch = stepped(batch, step).select(&last(REHEARSED));
+                let after = sum.after_adapting(model, &batch, forgetting).ok()?;
+                let stages = [(batch.select(&[]), &model.posterior), (batch, &after)];
+                with_float!(sum, T => adapt::<T>(sum, &stages, probes, forgetting))
             }
-        };
-        Some(Checked { form: Sum { adapted, ..sum }, error: error.max(checked.error) })
+        }
     }
 
     /// The bytes of state that firmware must find room for, and the most that saving it can give.
     pub(in crate::export) fn bytes(self, sum: &Sum) -> [usize; 2] {
-        let (word, tally) = with_float!(sum, T => (size_of::<T>(), size_of::<Tally<T>>()));
+        let word = with_float!(sum, T => size_of::<T>());
         let (state, saved) = match self {
             Self::Window { size, .. } => {
-                let sizes = sum.window(size, sum.prior.outputs);
-                (tally + word * sizes.words(), word * size * (sizes.inputs + sizes.outputs + 1))
+                let (inputs, gp::Prior { outputs, width, .. }) = (sum.prior.frame.used.len(), &sum.prior);
+                let state = with_float!(sum, T => storage_bytes::<T>(size, inputs, *outputs, *width));
+                (state, word * size * (inputs + outputs + 1))
             }
             Self::Adapt { .. } => {
                 let points = sum.adapted.as_ref().map_or(0, |adapted| adapted.x.nrows());
@@ -131,15 +170,11 @@ impl Learning {
 }
 
 impl Sum {
-    fn window(&self, capacity: usize, outputs: usize) -> Sizes {
-        Sizes { capacity, inputs: self.prior.frame.used.len(), outputs, width: self.prior.width }
-    }
-
     /// The inducing points with their own factor, in place of the posterior.
     pub(in crate::export) fn inducing(&self, adapted: &Information) -> Self {
         let weights = Mat::zeros(adapted.x.nrows(), self.prior.outputs);
         Self {
-            basis: gp::Inducing { x: adapted.x.clone(), weights, factor: adapted.factor.clone() },
+            basis: gp::WeightedPoints { x: adapted.x.clone(), weights, factor: adapted.factor.clone() },
             is_fixed: false,
             ..self.clone()
         }
@@ -152,11 +187,8 @@ impl Sum {
         batch: &Batch,
         forgetting: f64,
     ) -> Result<Posterior> {
-        // What forgetting leaves of the prior depends on the chip's own factor.
-        let own = self.adapted.clone().filter(|_| forgetting < 1.0);
-        let mut information = own.map_or_else(|| Information::new(&model.posterior, gp::JITTER), Ok)?;
-        let (forgetting, period) = with_float!(self, T => fading::<T>(forgetting, model.points()));
-        information.absorb(&self.prior, batch, forgetting, period)?;
+        let mut information = Information::new(&model.posterior, gp::JITTER)?;
+        information.absorb(&self.prior, batch, forgetting)?;
         information.posterior(&self.prior)
     }
 
@@ -192,25 +224,42 @@ impl Sum {
     }
 }
 
-/// The forgetting as the chip rounds it, and its period.
-fn fading<T: Float>(forgetting: f64, points: usize) -> (f64, usize) {
-    (T::of(forgetting).into(), top_up_period(T::of(forgetting), points))
+/// The readings, with each output raised by `step` times its range.
+fn stepped(batch: &Batch, step: f64) -> Batch {
+    let range = |output: usize| {
+        let ys = || batch.y.col(output).iter().copied();
+        ys().fold(f64::MIN, f64::max) - ys().fold(f64::MAX, f64::min)
+    };
+    let ranges: Vec<f64> = (0..batch.y.ncols()).map(range).collect();
+    Batch {
+        y: Mat::from_fn(batch.len(), ranges.len(), |row, output| {
+            batch.y[(row, output)] + step * ranges[output]
+        }),
+        ..batch.clone()
+    }
 }
 
-/// Fills a window, turns it over once, and then has the sensor stick at its last reading.
-fn window<T: Float>(sum: &Sum, batch: &Batch, probes: &Probes, size: usize, drop: Leaving) -> Option<f64> {
-    const PAIRS: usize = factor::pairs(limits::WINDOW.most);
-    let count = batch.len();
-    let has_noise = sum.prior.points(&[], batch.x.as_ref()).noise().iter().all(|&noise| noise > 0.0);
-    let stages = [(0..count).collect(), (0..size).map(|step| step % count).collect(), vec![count - 1; size]];
+/// Gives a window each stage's rows of the batch in turn, and compares it with the host after each.
+fn window<T: Float>(
+    sum: &Sum,
+    (batch, stages): (&Batch, &[Vec<usize>]),
+    probes: &Probes,
+    size: usize,
+    drop: Leaving,
+) -> Option<f64> {
+    const CAPACITY: usize = limits::WINDOW.most;
     let of_output = |output: usize| {
-        let (sizes, mut tally, mut held) = (sum.window(size, 1), Tally::EMPTY, Vec::new());
-        let mut words = vec![T::ZERO; sizes.words()];
+        let storage = StorageView {
+            tally: &mut { Tally::EMPTY },
+            readings: &mut heapless::Vec::<_, CAPACITY, u32>::new(),
+            points: &mut vec![[T::ZERO; 2]; size.div_ceil(2) * sum.prior.width],
+            whitened: &mut vec![[T::ZERO]; size],
+            factor: &mut vec![bytemuck::Zeroable::zeroed(); factor::len(factor::blocks(size))],
+        };
         let mut gp =
-            Gp::<_, PAIRS>::from_parts(sum.replayed::<T>(output), Memory::new(sizes, &mut tally, &mut words))
-                .when_full(drop.when_full());
-        // With no noise a repeated input is refused, as it should be.
-        stages.iter().take(if has_noise { 3 } else { 1 }).try_fold(0.0, |worst: f64, rows: &Vec<usize>| {
+            Exact::<_, CAPACITY>::on_view(sum.replayed::<T>(output), storage).when_full(drop.when_full());
+        let mut held = Vec::new();
+        stages.iter().try_fold(0.0, |worst: f64, rows: &Vec<usize>| {
             let mut next = rows.iter();
             sum.feed(&batch.select(rows), output, |x, y, noise| {
                 gp.leaving().map(|leaving| held.remove(leaving));
@@ -231,9 +280,10 @@ fn adapt<T: Float>(
     probes: &Probes,
     forgetting: f64,
 ) -> Option<f64> {
-    const PAIRS: usize = factor::pairs(limits::ADAPTED_POINTS.most);
+    const CAPACITY: usize = limits::ADAPTED_POINTS.most;
     let adapted = sum.adapted.as_ref()?;
-    let Arrays { points, factor, .. } = sum.inducing(adapted).arrays::<T>().ok()?;
+    let arrays = sum.inducing(adapted).arrays::<T>().ok()?;
+    let (factor, Arrays { points, .. }) = (arrays.compiled_factor(), arrays);
     let of_output = |output: usize| {
         let mut state: Vec<[T; 2]> = adapted
             .state(output..output + 1)
@@ -241,7 +291,7 @@ fn adapt<T: Float>(
             .into_iter()
             .map(|value| [T::of(value), T::ZERO])
             .collect();
-        let basis = Inducing::<_, PAIRS>::from_parts(
+        let basis = Inducing::<_, CAPACITY>::from_parts(
             sum.replayed::<T>(output),
             adapted.x.nrows(),
             &points,

@@ -1,27 +1,30 @@
 //! The kernel sum: a posterior as a chip stores it, and the chip's answers replayed on the host.
 
 mod cost;
+mod in_integers;
 mod learning;
-mod no_fpu;
 mod remedy;
 
+use std::any::TypeId;
+
 use kriglet::blob::SumSizes;
+use kriglet::deployed::less;
 use kriglet::evidence::Weights;
-use kriglet::factor::{self, Entry};
+use kriglet::factor::{self, Entry, halved};
 use kriglet::number::{Float, Number};
-use kriglet::parts::{Formats, GROUPS};
+use kriglet::parts::{Formats, GROUPS, Halved, Packing};
 use kriglet::{Output, Posterior, Prediction};
 
+pub use in_integers::{NoDoubleFpu, NoFpu, OnM0};
 pub use learning::{Learning, Leaving};
-pub use no_fpu::NoFpu;
 pub use remedy::{Remedy, mean_planes, take_trend_out, with_calmer_weights};
 
 use super::{ChipForm, Estimate, Replayed};
 use crate::Result;
 use crate::catalogue::List;
-use crate::export::Chip;
 use crate::export::format::Format;
-use crate::gp::{Inducing, Information, Prior, Replay, ReplayedPrior, Spec};
+use crate::export::{Chip, Precision};
+use crate::gp::{Information, Prior, Replay, ReplayedPrior, Spec, WeightedPoints};
 use crate::limits::EXACT_POINTS;
 
 /// Evaluates `$body` with `$float` as the type that a sum is stored in.
@@ -30,6 +33,14 @@ macro_rules! with_float {
         match $sum.format.arithmetic() {
             $crate::export::Arithmetic::F32 => {
                 type $float = f32;
+                $body
+            }
+            $crate::export::Arithmetic::Integers if $sum.format.chip == $crate::export::Chip::M0 => {
+                type $float = $crate::export::form::sum::OnM0;
+                $body
+            }
+            $crate::export::Arithmetic::WideIntegers => {
+                type $float = $crate::export::form::sum::NoDoubleFpu;
                 $body
             }
             $crate::export::Arithmetic::Integers => {
@@ -49,12 +60,14 @@ pub(in crate::export) use with_float;
 pub struct Sum {
     pub spec: Spec,
     pub prior: Prior,
-    pub basis: Inducing,
+    pub basis: WeightedPoints,
     /// How those came from the model's own.
     pub remedy: Remedy,
     pub format: Format,
     /// Whether the points are stored as integers.
     pub is_fixed: bool,
+    /// Whether predictions use a factor in 16 bits.
+    pub is_halved: bool,
     /// What a model that adapts starts from.
     pub adapted: Option<Information>,
 }
@@ -64,7 +77,31 @@ pub struct Arrays<T: Float> {
     pub points: Vec<[T; 2]>,
     /// For each pair of points, each output in turn.
     pub weights: Vec<[T; 2]>,
-    pub factor: Vec<T::Entry>,
+    pub factor: Vec<T::Published>,
+}
+
+impl<T: Float> Arrays<T> {
+    /// The factor as an export has it once it is compiled.
+    pub fn compiled_factor(&self) -> Vec<T::Entry> {
+        let mut factor: Vec<T::Entry> = bytemuck::cast_slice(&self.factor).to_vec();
+        if TypeId::of::<T::Entry>() != TypeId::of::<T::Published>() {
+            factor::in_integers(bytemuck::cast_slice_mut(&mut factor));
+        }
+        factor
+    }
+}
+
+/// A [`Packing`] that is known only at run time: the formats, and whether the factor is halved.
+struct Packed<'a>(Formats<'a>, bool);
+
+impl Packing for Packed<'_> {
+    fn formats(&self) -> Formats<'_> {
+        self.0
+    }
+
+    fn unexplained<T: Float>(&self, factor: &[T::Entry], k: &mut [T], variance: T) -> Option<T::Working> {
+        self.1.then(|| Halved(()).unexplained(factor, k, variance)).flatten()
+    }
 }
 
 pub fn widened<T: Float>(Prediction { mean, std, latent_std }: Prediction<T>) -> Prediction<f64> {
@@ -86,7 +123,7 @@ impl ChipForm for Sum {
     }
 
     fn estimate(&self, chip: Chip) -> Estimate {
-        cost::estimate(self, chip)
+        self.estimate_for(self.points(), chip)
     }
 
     fn replay(&self) -> Result<Box<Replayed<'_>>> {
@@ -116,15 +153,28 @@ impl Sum {
         self.basis.x.nrows()
     }
 
+    /// The estimate, if there were so many points.
+    pub fn estimate_for(&self, points: usize, chip: Chip) -> Estimate {
+        cost::estimate(self, points, chip)
+    }
+
     /// The size of the arrays, if there were so many points.
     pub fn bytes_for(&self, points: usize) -> usize {
-        let sizes = SumSizes::new(points, self.prior.width, self.prior.outputs, !self.format.mean_only);
-        sizes.numbers() * self.format.precision.word_bytes()
+        let (has_factor, halved) =
+            (!self.format.mean_only && !self.is_halved, halved::len(factor::blocks(points)));
+        let sizes = SumSizes::new(points, self.prior.width, self.prior.outputs, has_factor);
+        (sizes.numbers() + if self.is_halved { halved } else { 0 }) * self.format.precision.word_bytes()
+    }
+
+    /// The words of the factor in 16 bits, if that can hold it.
+    pub fn halved_factor(&self) -> kriglet::Result<Vec<i32>> {
+        let words = halved::pack(self.points(), |row, column| self.basis.factor[(row, column)]);
+        words.map(Iterator::collect).ok_or(kriglet::Error::NonFinite)
     }
 
     /// The points come from the chip's own arithmetic, so that a query at one of them is at distance zero.
     pub fn arrays<T: Float>(&self) -> kriglet::Result<Arrays<T>> {
-        let Inducing { x, weights, factor } = &self.basis;
+        let WeightedPoints { x, weights, factor } = &self.basis;
         let chip = Posterior::<_, (), 0>::from_parts(self.replayed::<T>(0), 0, &[], &[], ());
         let point = |row: usize| chip.point(&x.row(row).iter().map(|&x| T::of(x)).collect::<Vec<_>>());
         let points: Vec<Vec<T>> = (0..x.nrows()).map(point).collect::<Result<_, _>>()?;
@@ -156,10 +206,7 @@ impl Sum {
         let exponents = std::array::from_fn(|wanted| {
             let own =
                 points.iter().zip(groups.iter().cycle()).filter(|&(_, &group)| usize::from(group) == wanted);
-            own.flat_map(|(pair, _)| pair)
-                .map(|&value| Formats::exponent_for(value.into() as f32))
-                .max()
-                .unwrap_or(0)
+            own.flat_map(|(pair, _)| pair).map(|&value| Formats::exponent_for(value)).max().unwrap_or(0)
         });
         (groups, exponents)
     }
@@ -173,7 +220,7 @@ impl Sum {
     pub fn input<T: Float>(&self, row: &[f64]) -> List<T> {
         List(
             self.centres()
-                .map(|(column, centre)| T::of(self.format.passed(row, column)) - T::of(centre))
+                .map(|(column, centre)| less(T::of(self.format.passed(row, column)), T::of(centre)))
                 .collect(),
         )
     }
@@ -188,11 +235,20 @@ impl Sum {
 
     fn replay_in<T: Float>(&self) -> Result<Box<Replayed<'_>>> {
         // A unit on top of a golden model has the points of both.
-        const PAIRS: usize = factor::pairs(2 * EXACT_POINTS.most);
-        let Arrays { mut points, mut weights, factor } = self.arrays::<T>()?;
+        const CAPACITY: usize = 2 * EXACT_POINTS.most;
+        let arrays = self.arrays::<T>()?;
+        let factor = match self.is_halved {
+            true => bytemuck::cast_slice(&self.halved_factor()?).to_vec(),
+            false => arrays.compiled_factor(),
+        };
+        let Arrays { mut points, mut weights, .. } = arrays;
         let (groups, exponents) = self.formats(&points);
-        for (pairs, are_points) in [(&mut points, true), (&mut weights, false)] {
-            Formats { groups: &groups, exponents }.encode(bytemuck::cast_slice_mut(pairs), are_points);
+        let formats = Formats { groups: &groups, exponents };
+        if self.format.precision == Precision::Single {
+            formats.encode(bytemuck::cast_slice_mut(&mut points), true);
+            formats.encode(bytemuck::cast_slice_mut(&mut weights), false);
+        } else {
+            formats.encode_wide(bytemuck::cast_slice_mut(&mut points));
         }
         let of_output = |output: usize| {
             weights.iter().skip(output).step_by(self.prior.outputs).map(|&pair| [pair]).collect()
@@ -201,9 +257,11 @@ impl Sum {
         Ok(Box::new(move |row| {
             let x = self.input::<T>(row);
             let answer = |(output, weights): (usize, &Vec<[[T; 2]; 1]>)| {
-                let (prior, weights) =
-                    (self.replayed(output), Weights::new(weights, Formats { groups: &groups, exponents }));
-                let posterior = Posterior::<_, _, PAIRS>::from_parts(
+                let (prior, weights) = (
+                    self.replayed(output),
+                    Weights::new(weights, Packed(Formats { groups: &groups, exponents }, self.is_halved)),
+                );
+                let posterior = Posterior::<_, _, CAPACITY>::from_parts(
                     prior,
                     self.basis.x.nrows(),
                     &points,

@@ -5,13 +5,13 @@ use faer::Mat;
 use kriglet::vector::dot;
 
 use super::Sum;
-use crate::export::agreement::{Probes, WITH_ROOM};
+use crate::export::agreement::{Probes, WITH_ROOM, stand_in_noise};
 use crate::export::form::{Checked, ChipForm};
 use crate::export::format::Format;
-use crate::export::{Options, Precision};
+use crate::export::{Chip, Options, Precision};
 use crate::expr::{Expr, Form};
-use crate::gp::{Inducing, Prior, Spec, factor_and_inverse, lower_part, product};
-use crate::{Error, Model, Result};
+use crate::gp::{Prior, Spec, WeightedPoints, factor_and_inverse, lower_part, product};
+use crate::{Model, Refusal, Result};
 
 /// What was done to a posterior to make it agree.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -24,6 +24,8 @@ pub struct Remedy {
     pub reduced_basis: bool,
     /// No integer format could hold the points, so a chip with no FPU gets them as floats.
     pub float_points: bool,
+    /// Single precision holds the model as it is, but not after a step change in its readings.
+    pub widened_for_steps: bool,
 }
 
 impl Remedy {
@@ -48,19 +50,37 @@ impl Sum {
             remedy: Remedy::default(),
             format: Format {
                 precision: Precision::Single,
-                has_fpu: options.chip.has_fpu(),
+                chip: options.chip,
                 mean_only: options.mean_only,
                 origins: vec![0.0; model.inputs().len()],
             },
             is_fixed: false,
+            is_halved: false,
             adapted: None,
         }
+    }
+
+    /// The same, with the noise that a model with none is exported with.
+    fn with_some_noise(self, model: &Model) -> Result<Self> {
+        let Some(noise) = stand_in_noise(&model.posterior) else { return Ok(self) };
+        let spec = Spec { noise: Expr::number(noise), ..self.spec };
+        Ok(Self { prior: Prior::new(&spec, self.prior.frame)?, spec, ..self })
+    }
+
+    /// With its factor in 16 bits, if that agrees too.
+    pub fn halved(checked: Checked<Self>, probes: &Probes) -> Checked<Self> {
+        let (format, form) = (&checked.form.format, Self { is_halved: true, ..checked.form.clone() });
+        let is_worth_it = format.precision == Precision::Single && !format.mean_only && form.points() > 4;
+        is_worth_it
+            .then(|| error_of(&form, probes))
+            .flatten()
+            .map_or(checked, |error| Checked { form, error })
     }
 
     /// The first sum that agrees, from the cheapest up. Blobs depend on this order, through their fingerprint.
     pub fn cheapest(model: &Model, options: &Options, probes: &Probes) -> Result<Checked<Self>> {
         let (plain, &Options { chip, learning, precision: narrowest, .. }) =
-            (Self::plain(model, options), options);
+            (Self::plain(model, options).with_some_noise(model)?, options);
         let in_precision =
             |precision| move |sum: Sum| Sum { format: Format { precision, ..sum.format }, ..sum };
         let once = || std::iter::once(plain.clone());
@@ -73,30 +93,30 @@ impl Sum {
             .chain(without_trend)
             .flat_map(with_calmer_weights)
             .chain(once().filter_map(|sum| reduce_basis(&sum)));
-        let can_be_fixed = !chip.has_fpu() && plain.prior.groups.iter().any(Option::is_some);
-        let single = single.flat_map(|sum| {
+        let has_groups = plain.prior.groups.iter().any(Option::is_some);
+        let fixed_first = |sum: Sum, can_be_fixed: bool| {
             let fixed = can_be_fixed.then(|| Sum { is_fixed: true, ..sum.clone() });
             let remedy = Remedy { float_points: can_be_fixed, ..sum.remedy };
             fixed.into_iter().chain([Sum { remedy, ..sum }])
-        });
+        };
+        let single = single.flat_map(|sum| fixed_first(sum, has_groups && !chip.has_fpu()));
         let double = |precision| {
-            once().filter_map(|sum| reduce_basis(&sum)).chain(once()).map(in_precision(precision))
+            let sums = once().filter_map(|sum| reduce_basis(&sum)).chain(once()).map(in_precision(precision));
+            sums.flat_map(|sum| fixed_first(sum, has_groups && chip != Chip::M7))
         };
 
         let first = |precision: Precision, sums: &mut dyn Iterator<Item = Sum>| {
             let found = (precision >= narrowest)
                 .then(|| sums.filter_map(|sum| with_fewest_origins(sum, model, probes)).next())??;
             match learning {
-                Some(learning) => learning.rehearse(model, found, probes),
+                Some(learning) => learning.rehearse(model, found, probes, options.step),
                 None => Some(found),
             }
         };
         let found = first(Precision::Single, &mut { single })
             .or_else(|| first(Precision::Double, &mut double(Precision::Double)))
             .or_else(|| first(Precision::DoubleInterface, &mut double(Precision::DoubleInterface)));
-        found.ok_or_else(|| {
-        Error::Export("no kernel sum agrees with the host, even in f64: the noise is too small for this kernel; fit it with a larger --noise".into())
-    })
+        found.ok_or_else(|| Refusal::NoSumAgrees.into())
     }
 }
 
@@ -136,7 +156,7 @@ fn gram(prior: &Prior, x: &Mat<f64>) -> Mat<f64> {
 pub fn with_calmer_weights(sum: Sum) -> impl Iterator<Item = Sum> {
     let original = sum.clone();
     let calmer = [1e-3, 1e-2].into_iter().filter_map(move |share| {
-        let (prior, Inducing { x, weights, .. }) = (&original.prior, &original.basis);
+        let (prior, WeightedPoints { x, weights, .. }) = (&original.prior, &original.basis);
         let (points, mut shifted) = (prior.points(&[], x.as_ref()), gram(prior, x));
         let floor: Vec<f64> = points.noise().iter().map(|noise| share * noise * noise).collect();
         (0..x.nrows()).for_each(|i| shifted[(i, i)] += floor[i]);
@@ -146,7 +166,7 @@ pub fn with_calmer_weights(sum: Sum) -> impl Iterator<Item = Sum> {
         let weights =
             weights - product(inverse.transpose(), product(inverse.as_ref(), pushed.as_ref()).as_ref());
         let remedy = Remedy { calmed_weights: true, ..original.remedy };
-        Some(Sum { basis: Inducing { weights, ..original.basis.clone() }, remedy, ..original.clone() })
+        Some(Sum { basis: WeightedPoints { weights, ..original.basis.clone() }, remedy, ..original.clone() })
     });
     std::iter::once(sum).chain(calmer)
 }
@@ -194,7 +214,8 @@ fn trend_shares(sum: &Sum) -> Vec<f64> {
 /// The sum with only `share` of its trend in the kernel. The mean function takes over the rest of what the
 /// trend gave, so the posterior mean is exactly as it was.
 pub fn take_trend_out(sum: &Sum, share: f64) -> Result<Sum> {
-    let ((trend, mut terms), Inducing { x, weights, factor }) = (split_trend(&sum.spec.kernel), &sum.basis);
+    let ((trend, mut terms), WeightedPoints { x, weights, factor }) =
+        (split_trend(&sum.spec.kernel), &sum.basis);
     let plane = prior_of(trend.clone(), sum)?;
     terms.extend(trend.into_iter().map(|term| Form::Product(vec![Expr::number(share), term]).into()));
     let moved = |at: &Mat<f64>| {
@@ -215,7 +236,7 @@ pub fn take_trend_out(sum: &Sum, share: f64) -> Result<Sum> {
         factor_and_inverse(product(factor.as_ref(), factor.transpose()) - gram(&plane, x) * (1.0 - share))?.0;
     let (prior, remedy) =
         (Prior::new(&spec, sum.prior.frame.clone())?, Remedy { trend_left: Some(share), ..sum.remedy });
-    Ok(Sum { spec, prior, basis: Inducing { factor, ..sum.basis.clone() }, remedy, ..sum.clone() })
+    Ok(Sum { spec, prior, basis: WeightedPoints { factor, ..sum.basis.clone() }, remedy, ..sum.clone() })
 }
 
 /// The intercept and the slopes, on the inputs less their origins, of each output's mean plus a plane that
@@ -250,7 +271,7 @@ pub fn mean_planes(sum: &Sum, added: impl Fn(&Mat<f64>) -> Mat<f64>) -> Vec<(f64
 /// fewer. Smooth data with little noise, which is what f32 cannot hold, needs only a handful.
 fn reduce_basis(sum: &Sum) -> Option<Sum> {
     const UNEXPLAINED: f64 = 1e-5;
-    let Inducing { x, weights, factor } = &sum.basis;
+    let WeightedPoints { x, weights, factor } = &sum.basis;
     let (rows, mut whole) = sum.prior.pivots(&[], x.as_ref(), 3 * x.nrows() / 4 + 1, UNEXPLAINED).ok()?;
     if rows.len() > 3 * x.nrows() / 4 {
         return None;
@@ -267,7 +288,7 @@ fn reduce_basis(sum: &Sum) -> Option<Sum> {
     let root = factor_and_inverse(product(whole.transpose(), whole.as_ref())).ok()?.1;
     let factor =
         product(own.as_ref(), factor_and_inverse(product(root.transpose(), root.as_ref())).ok()?.0.as_ref());
-    let basis = Inducing {
+    let basis = WeightedPoints {
         x: Mat::from_fn(rows.len(), x.ncols(), |row, input| x[(rows[row], input)]),
         weights,
         factor,

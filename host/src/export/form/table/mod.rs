@@ -21,7 +21,7 @@ mod spline;
 mod stored;
 mod words;
 
-use kriglet::form::table::{Integers, Reach};
+use kriglet::form::table::{Integers, Reach, WideIntegers};
 
 pub use stored::{Arrays, Listing};
 
@@ -78,6 +78,9 @@ impl Table {
                 Arithmetic::Integers => {
                     Box::new(Stored::<Integers>::new(reach, &fitter.knots, &layers, &beyond))
                 }
+                Arithmetic::WideIntegers => {
+                    Box::new(Stored::<WideIntegers>::new(reach, &fitter.knots, &layers, &beyond))
+                }
                 Arithmetic::F64 => Box::new(Stored::<f64>::new(reach, &fitter.knots, &layers, &beyond)),
             };
             if !has_room(&arrays.pieces()) {
@@ -123,8 +126,8 @@ impl Table {
             (false, Chip::Rv32) => [[1500, 7000, 9600], [160, 1050, 3800], [60, 250, 900]],
             (false, Chip::M0) => [[1200, 6000, 8000], [220, 1800, 6500], [120, 400, 1100]],
             (true, Chip::M7) => [[1400, 3300, 5500], [130, 380, 2000], [90, 200, 800]],
-            (true, Chip::M0) => [[3800, 7300, 9500], [3400, 33_000, 110_000], [1000, 4000, 6000]],
-            (true, _) => [[3700, 7400, 9500], [1300, 12_000, 40_000], [400, 1400, 2200]],
+            (true, Chip::M0) => [[3800, 7300, 9500], [1950, 19_000, 63_000], [700, 2800, 4200]],
+            (true, _) => [[3700, 7400, 9500], [1050, 9700, 32_000], [400, 1400, 2200]],
         }
         .map(|by_inputs: [usize; 3]| by_inputs[pieces.len() - 1]);
         let search: usize = pieces.iter().map(|count| 7 * count.next_power_of_two().ilog2() as usize).sum();

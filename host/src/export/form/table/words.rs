@@ -1,7 +1,7 @@
 //! Turns real numbers into the words of each arithmetic.
 
-use kriglet::form::table::{Arithmetic, FINE, Integers};
-use kriglet::number::Soft;
+use kriglet::form::table::{Arithmetic, FINE, Integers, WideIntegers};
+use kriglet::number::{Narrow, Soft, word};
 
 /// A piece's place as words, and what they stand for: the position is (x − `origin`) × `scale`.
 pub struct Place<W> {
@@ -35,32 +35,32 @@ fn power_above(value: f64) -> i32 {
 }
 
 macro_rules! floats {
-    ($($float:ident),*) => {$(
-        impl Words for $float {
-            const NAME: &str = stringify!($float);
+    ($($arithmetic:ident($float:ident) = $name:literal),*) => {$(
+        impl Words for $arithmetic {
+            const NAME: &str = $name;
 
-            fn place(origin: f64, width: f64, stretch: bool) -> Place<Self> {
+            fn place(origin: f64, width: f64, stretch: bool) -> Place<$float> {
                 let scale = if stretch { width.recip() } else { libm::ldexp(1.0, -power_above(width)) };
-                let words = [origin as Self, scale as Self];
+                let words = [origin as $float, scale as $float];
                 Place { words, origin: words[0].into(), scale: words[1].into() }
             }
 
-            fn fraction(value: f64) -> Self {
-                value as Self
+            fn fraction(value: f64) -> $float {
+                value as $float
             }
 
-            fn with_unit(value: f64) -> Self {
-                value as Self
+            fn with_unit(value: f64) -> $float {
+                value as $float
             }
 
-            fn cubic(coefficients: [f64; 4]) -> [Self; 4] {
-                coefficients.map(|value| value as Self)
+            fn cubic(coefficients: [f64; 4]) -> [$float; 4] {
+                coefficients.map(|value| value as $float)
             }
         }
     )*};
 }
 
-floats!(f32, f64);
+floats!(f32(f32) = "f32", f64(f64) = "f64", WideIntegers(f64) = "table::WideIntegers");
 
 /// The word nearest to `count` that has this low byte.
 fn with_low_byte(count: f64, byte: i32) -> i32 {
@@ -86,7 +86,7 @@ impl Words for Integers {
 
     fn with_unit(value: f64) -> i32 {
         let (mantissa, exponent) = libm::frexp(value);
-        Soft::new(libm::ldexp(mantissa, 30).round() as i32, exponent - 30).word()
+        word(Soft::<Narrow>::new(libm::ldexp(mantissa, 30).round() as i32, exponent - 30).parts())
     }
 
     fn cubic(coefficients: [f64; 4]) -> [i32; 4] {

@@ -14,7 +14,7 @@ const ROWS: usize = 1_000;
 /// The inputs that get slices.
 const MOST_INPUTS: usize = 12;
 
-pub struct Evidence<'a> {
+pub struct Findings<'a> {
     pub model: &'a Model,
     pub readings: Dataset,
     /// The inputs that vary, the one that matters most first and the categories last.
@@ -84,7 +84,7 @@ fn noting<T>(fits: impl IntoIterator<Item = Result<T>>, what: &str, failures: &m
     fits.into_iter().filter_map(noted).collect()
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> Findings<'a> {
     pub fn new(model: &'a Model) -> Result<Self> {
         let readings = model.readings();
         let data = readings.select(&fit::subset_with_extremes(&readings.inputs, ROWS, 0));

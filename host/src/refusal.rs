@@ -1,0 +1,76 @@
+//! The failures that another choice of options would avoid. Each says only what is wrong: the caller knows what its own
+//! user can change, and words that.
+
+use std::time::Duration;
+
+use crate::Error;
+use crate::export::Chip;
+
+/// Why the options do not suit the data, the model or each other.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant and its fields")]
+pub enum Refusal {
+    #[error("{place}: `{cell}` can be read in two ways")]
+    Ambiguous { place: String, cell: String, is_date: bool },
+    #[error("{table}: the last column, `{column}`, holds text, so it cannot be the target")]
+    TargetIsText { table: String, column: String },
+
+    #[error("a fit needs at least 1 point and 1 start")]
+    NoPointsOrStarts,
+    #[error("there must be one positive knee, or one for each of the {outputs} outputs")]
+    Knees { outputs: usize },
+    #[error("too few rows: a fit needs {needed} different ones and there are {rows}")]
+    TooFewRows { rows: usize, needed: usize },
+    #[error("a fixed model learns nothing, so it needs both a kernel and a noise")]
+    FixedButIncomplete,
+    #[error("a budget limits the flash or the cycles, and chooses the points itself")]
+    BudgetOrPoints,
+    #[error("no model fits: the smallest takes {flash_bytes} bytes{} on an {chip}",
+        cycles.map(|cycles| format!(" and {cycles} cycles")).unwrap_or_default())]
+    BudgetTooSmall { flash_bytes: usize, cycles: Option<u64>, chip: Chip, mean_only: bool },
+    #[error("there must be one limit, or one for each of the {outputs} outputs")]
+    UnitLimits { outputs: usize },
+
+    #[error("there must be one positive tolerance, or one for each of the {outputs} outputs")]
+    Tolerances { outputs: usize },
+    #[error("only a table can be exported in this way, but {obstacle}")]
+    NeedsTable { obstacle: NoTable, has_tolerance: bool },
+    #[error("{0}")]
+    TableFailed(Box<Error>),
+    #[error("{table}, and {sum}")]
+    BothFormsFailed { table: Box<Error>, sum: Box<Error> },
+    #[error("a kernel sum of the model's {points} points needs at least {} KiB, and an {chip} has at most {} KiB of flash",
+        bytes.div_ceil(1024), chip.flash_bytes() / 1024)]
+    SumTooLarge { points: usize, bytes: usize, chip: Chip, mean_only: bool, could_be_table: bool },
+    #[error("no kernel sum agrees with the host, even in f64: the noise is too small for this kernel")]
+    NoSumAgrees,
+    #[error("a choice of float ABI is only for Arm")]
+    FloatAbiOnRiscV,
+    #[error("{} is not from an earlier export", .0.display())]
+    ForeignFile(std::path::PathBuf),
+
+    #[error("a model that keeps learning needs its standard deviations")]
+    LearningFromMeans,
+    #[error("a unit on top of a golden model cannot keep learning")]
+    LearningOnTop,
+    #[error("only a model on inducing points can adapt")]
+    AdaptingUncompressed,
+    #[error("the step must be a multiple of the readings' range, of 0 or more")]
+    Step,
+    #[error("readings need a model that learns")]
+    ReadingsWithoutLearning,
+    #[error("the firmware did not finish within {} s", .0.as_secs_f64())]
+    TimedOut(Duration),
+}
+
+/// Why an export cannot be a table.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant and its fields")]
+pub enum NoTable {
+    #[error("a kernel sum was asked for")]
+    SumAsked,
+    #[error("a model that keeps learning is a kernel sum")]
+    Learns,
+    #[error("the model has {inputs} inputs where a table takes {most} at most")]
+    TooManyInputs { inputs: usize, most: usize },
+}
