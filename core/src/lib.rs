@@ -71,6 +71,7 @@ pub mod evidence {
 #[doc(hidden)]
 pub mod parts {
     pub use crate::gp::adaptive::state_from;
+    pub use crate::gp::decide::expected_gain;
     pub use crate::gp::evidence::{Halved, Packing};
     pub use crate::gp::sample::{sample_row, sample_scratch};
     pub use crate::gp::saved::HEADER_BYTES as SAVED_HEADER_BYTES;

@@ -50,6 +50,15 @@ fn exp2_is_within_two_ulp() {
 }
 
 #[test]
+fn erfc_loses_only_what_the_square_of_its_argument_does() {
+    for end in 1..=9u8 {
+        let (from, to) = (f32::from(end - 1), f32::from(end));
+        assert_within(6.0 + 3.0 * f64::from(to * to), both_signs(from, to), Number::erfc, libm::erfc);
+    }
+    assert_eq!([0.0, 12.0, 1e30, -1e30].map(<f32 as Number>::erfc), [1.0, 0.0, 0.0, 2.0]);
+}
+
+#[test]
 fn exp2_in_double_precision_is_within_two_ulp() {
     for x in both_signs(1e-9, 1021.0).map(|x| f64::from(x) * 1.000_000_001) {
         assert!(Number::exp2(x).to_bits().abs_diff(libm::exp2(x).to_bits()) <= 2, "{x}");

@@ -50,6 +50,8 @@ pub enum Advice {
     ShrinkState,
     /// Expect smaller jumps in the readings.
     ExpectSmallerSteps,
+    /// Export units' blobs for this chip, whichever the firmware runs on.
+    WriteBlobsFor(crate::export::Chip),
 }
 
 impl Note {

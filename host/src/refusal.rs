@@ -51,6 +51,8 @@ pub enum Refusal {
 
     #[error("a model that keeps learning needs its standard deviations")]
     LearningFromMeans,
+    #[error("C source cannot keep learning on the device, but the C library can")]
+    LearningInCSource,
     #[error("a unit on top of a golden model cannot keep learning")]
     LearningOnTop,
     #[error("only a model on inducing points can adapt")]

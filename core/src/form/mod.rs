@@ -10,7 +10,7 @@ pub mod table;
 mod target;
 
 pub use sum::{Calibrated, Quickened};
-pub use target::{TargetWarp, Unwarped};
+pub use target::{TargetWarp, Unwarped, from_log_scale};
 
 use crate::number::Float;
 use crate::{Prediction, Result, Slopes};

@@ -37,10 +37,12 @@ fn value_and_slope<N: Number>(knee: N, place: N) -> [N; 2] {
     [place.sign() * half * (rising - falling), half * (rising + falling)]
 }
 
+/// A mean, `std` and `latent_std` on a [logarithmic scale](TargetWarp::Log), in the target's own units.
+///
 /// The mean is the middle value, so that it needs no variance. Each standard deviation is the error about that, with
 /// the long upper tail as a series: in full it would overflow a little way beyond the readings.
 #[inline(always)]
-fn unwarped<N: Number>(knee: N, [mean, std, latent_std]: [N; 3]) -> [N; 3] {
+pub fn from_log_scale<N: Number>(knee: N, [mean, std, latent_std]: [N; 3]) -> [N; 3] {
     let [value, slope] = value_and_slope(knee, mean);
     let about = |std: N| slope * std * polynomial!(std.square(); 1.0, 0.875, 0.4);
     [value, about(std), about(latent_std)]
@@ -85,7 +87,8 @@ impl<T: Float> TargetWarp<T> {
     pub fn prediction(self, warped: Prediction<T>) -> Result<Prediction<T>> {
         let Some(knee) = self.knee() else { return Ok(warped) };
         let [mean, std, latent_std] =
-            unwarped(knee, [warped.mean, warped.std, warped.latent_std].map(Lift::lift)).map(Working::float);
+            from_log_scale(knee, [warped.mean, warped.std, warped.latent_std].map(Lift::lift))
+                .map(Working::float);
         Ok(Prediction { mean: mean.finite()?, std: std.finite()?, latent_std })
     }
 
@@ -98,7 +101,10 @@ impl<T: Float> TargetWarp<T> {
                     value: Lift::lift(value),
                     slope: Lift::lift(input(&gradient, along)),
                 });
-            slopes.set(along, unwarped(Dual::constant(knee), sloped).map(|answer| answer.slope.float()))?;
+            slopes.set(
+                along,
+                from_log_scale(Dual::constant(knee), sloped).map(|answer| answer.slope.float()),
+            )?;
         }
         Ok(slopes)
     }

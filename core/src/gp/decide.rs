@@ -4,7 +4,7 @@ use core::borrow::Borrow;
 use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use super::{Evidence, Posterior, Prediction, Prior};
-use crate::number::Float;
+use crate::number::{Float, Number};
 use crate::{Error, Range, Result};
 
 impl<T: Float> Prediction<T> {
@@ -22,13 +22,17 @@ impl<T: Float> Prediction<T> {
 
     /// How far the function is expected to beat `best`, where falling short counts as zero.
     pub fn expected_improvement(&self, goal: Goal, best: T) -> T {
-        let lead = goal.signed(self.mean - best);
-        let z = (lead / self.latent_std).clip(T::of(-40.0), T::of(40.0));
-        let (chance, density) = ((-z * T::of(FRAC_1_SQRT_2)).erfc(), (z * z * T::of(-0.5)).exp());
-        let gain =
-            T::of(0.5) * (lead * chance + self.latent_std * density * T::of(FRAC_1_SQRT_2 * FRAC_2_SQRT_PI));
-        if gain > T::ZERO { gain } else { T::ZERO }
+        expected_gain(goal.signed(self.mean - best), self.latent_std)
     }
+}
+
+/// The mean of max(0, g), where g is normal with the mean `lead`.
+#[inline(always)]
+pub fn expected_gain<N: Number>(lead: N, std: N) -> N {
+    let (z, zero) = ((lead / std).clip(N::of(-40.0), N::of(40.0)), N::of(0.0));
+    let (chance, density) = ((-z * N::of(FRAC_1_SQRT_2)).erfc(), (z * z * N::of(-0.5)).exp());
+    let gain = N::of(0.5) * (lead * chance + std * density * N::of(FRAC_1_SQRT_2 * FRAC_2_SQRT_PI));
+    zero.if_less(gain, || gain, || zero)
 }
 
 /// Which way is better.

@@ -3,7 +3,7 @@
 pub(crate) mod adaptive;
 pub mod blob;
 mod covariances;
-mod decide;
+pub(crate) mod decide;
 pub(crate) mod evidence;
 mod exact;
 pub mod factor;

@@ -68,6 +68,12 @@ pub fn arcsine<N: Number>(slope: N, gap: N) -> N {
     slope * N::of(FRAC_2_PI) * recip_or_zero((gap * (N::of(2.0) - gap)).sqrt())
 }
 
+/// Through tanh x, which is `squashed`.
+#[inline(always)]
+pub fn tanh<N: Number>(slope: N, squashed: N) -> N {
+    slope * (N::of(1.0) - squashed.square())
+}
+
 /// Through erfc x.
 #[inline(always)]
 pub fn erfc<N: Number>(slope: N, x: N) -> N {

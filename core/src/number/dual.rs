@@ -8,12 +8,15 @@ use crate::{Error, Range, Result};
 
 /// A value and its slope.
 #[derive(Clone, Copy)]
-pub(crate) struct Dual<N> {
+pub struct Dual<N> {
+    /// The value.
     pub value: N,
+    /// Its slope.
     pub slope: N,
 }
 
 impl<N: Number + PartialOrd> Dual<N> {
+    /// A value with no slope.
     #[inline(always)]
     pub fn constant(value: N) -> Self {
         Self { value, slope: N::of(0.0) }
@@ -81,7 +84,7 @@ impl<N: Number + PartialOrd> Number for Dual<N> {
     }
 
     chained!(of the argument: abs, log2, sin_turns, cos_turns, erfc);
-    chained!(of the result: sqrt, recip, exp2, exp2_neg);
+    chained!(of the result: sqrt, recip, exp2, exp2_neg, tanh);
 
     #[inline(always)]
     fn square(self) -> Self {

@@ -213,7 +213,7 @@ float! {
     fn sin_turns(self) -> Self { tuned::sin_turns(self) }
     fn cos_turns(self) -> Self { tuned::cos_turns(self) }
     fn arcsine(self, gap: Self) -> Self { tuned::arcsine(self, gap) }
-    fn erfc(self) -> Self { libm::erfcf(self) }
+    fn erfc(self) -> Self { tuned::erfc(self) }
 }
 
 float! {

@@ -9,10 +9,11 @@ mod convert;
 mod dual;
 mod float;
 mod lanes;
+pub mod layers;
 pub(crate) mod products;
 mod ranked;
 mod soft;
-mod tuned;
+pub mod tuned;
 
 use core::f64::consts::{LN_2, LOG2_E};
 use core::fmt::Debug;
@@ -20,7 +21,7 @@ use core::ops::{Add, Div, Mul, Neg, Sub};
 
 pub(crate) use chain::recip_or_zero;
 pub(crate) use convert::{narrowed, widened};
-pub(crate) use dual::Dual;
+pub use dual::Dual;
 pub use float::{EXP2_SERIES, Float};
 pub use lanes::Lanes;
 pub use ranked::Ranked;
@@ -155,9 +156,18 @@ pub trait Number:
     /// The hyperbolic tangent.
     #[inline]
     fn tanh(self) -> Self {
-        let (sign, one) = (self.sign(), Self::of(1.0));
-        let decay = (sign * self * Self::of(2.0 * LOG2_E)).exp2_neg();
-        sign * (one - decay) / (one + decay)
+        layers::tanh(self)
+    }
+
+    /// bias + step · (weights · x), with a weight for each of `x` taken off the front of `weights`.
+    #[inline(always)]
+    fn neuron<W: Copy>(
+        weights: &mut &[W],
+        lift: impl Fn(W) -> Self,
+        x: &[Self],
+        bias_and_step: (Self, Option<Self>),
+    ) -> Option<Self> {
+        layers::neuron(weights, lift, x, bias_and_step)
     }
 
     /// −1 below zero, and 1 from zero up.
@@ -263,9 +273,9 @@ macro_rules! polynomial {
 }
 pub(crate) use polynomial;
 
-/// The same for a list of coefficients.
+/// `c₀ + c₁ x + c₂ x² + …`, for a list of coefficients.
 #[inline(always)]
-fn series<N: Number, const TERMS: usize>(x: N, coefficients: [N; TERMS]) -> N {
+pub fn series<N: Number, const TERMS: usize>(x: N, coefficients: [N; TERMS]) -> N {
     coefficients.into_iter().rev().reduce(|higher, coefficient| coefficient + x * higher).unwrap_or(x)
 }
 

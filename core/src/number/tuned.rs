@@ -4,10 +4,10 @@
 //! in the last place, and `tests/tuned.rs` holds it to that against libm's `f64`.
 
 use core::f32::consts::FRAC_1_SQRT_2;
-use core::f64::consts::{SQRT_2, TAU};
+use core::f64::consts::{LOG2_E, SQRT_2, TAU};
 
 use super::products::add_high_down;
-use super::{Lanes, Number, series};
+use super::{Lanes, Number, polynomial, series};
 use crate::vector::item;
 
 const MANTISSA_BITS: u32 = 23;
@@ -34,6 +34,7 @@ pub static STEPS: [i32; 128] = {
 };
 /// 2^(−f/64) − 1 is f (`STEP_LINEAR` + f `STEP_QUADRATIC`) for f within ±½, in Q32.
 pub const STEP_LINEAR: i32 = -46_516_490;
+/// See [`STEP_LINEAR`].
 pub const STEP_QUADRATIC: i32 = 251_904;
 
 /// 2⁻ˣ for x ≥ 0, within 1.5 ulp, and exactly 1 at 0. Below 2⁻¹²⁶ the error is at most that.
@@ -46,7 +47,7 @@ pub fn exp2_neg(x: f32) -> f32 {
 
 /// [`exp2_neg`] in two lanes, which stay in step while they are in the FPU.
 #[inline(always)]
-pub fn exp2_negs(x: Lanes<f32>) -> Lanes<f32> {
+pub(super) fn exp2_negs(x: Lanes<f32>) -> Lanes<f32> {
     let Lanes([a, b]) = x * Lanes([HALVING; 2]);
     let (a, b) = (a as u32, b as u32);
     Lanes([halved(a), halved(b)])
@@ -165,16 +166,21 @@ fn quintic<N: Number>(z: N, [c0, c1, c2, c3, c4, c5]: [f64; 6]) -> N {
     low + (high + middle) * square
 }
 
+/// (2/π) asin x, for |x| up to ½.
 #[inline(always)]
-fn arcsine_near_zero<N: Number>(x: N) -> N {
+pub fn arcsine_near_zero<N: Number>(x: N) -> N {
     x * quintic(x * x, ARCSINE_SERIES)
 }
 
-/// asin x = π/2 − 2 asin √(gap/2).
+/// (2/π) asin(1 − gap), for a gap up to ½, from asin x = π/2 − 2 asin √(gap/2).
+#[inline(always)]
+pub fn arcsine_of_gap<N: Number>(gap: N) -> N {
+    N::of(1.0) - gap.sqrt() * quintic(gap, FAR)
+}
+
 #[inline(always)]
 fn arcsine_near_one(x: f32, gap: f32) -> f32 {
-    let size = 1.0 - sqrt(gap) * quintic(gap, FAR);
-    f32::from_bits(size.to_bits() | (x.to_bits() & 1 << 31))
+    f32::from_bits(arcsine_of_gap(gap).to_bits() | (x.to_bits() & 1 << 31))
 }
 
 /// (2/π) asin x, where `gap` is 1 − |x|. Within 4 ulp.
@@ -185,7 +191,7 @@ pub fn arcsine(x: f32, gap: f32) -> f32 {
 
 /// [`arcsine`] in two lanes, which stay in step for as long as they can.
 #[inline(always)]
-pub fn arcsines(x: Lanes<f32>, gap: Lanes<f32>) -> Lanes<f32> {
+pub(super) fn arcsines(x: Lanes<f32>, gap: Lanes<f32>) -> Lanes<f32> {
     let (near, half) = (arcsine_near_zero(x), 0.5f32.to_bits() as i32);
     let gap_bits = |lane: usize| item(&gap.0, lane).to_bits() as i32;
     if gap_bits(0).min(gap_bits(1)) >= half {
@@ -199,4 +205,17 @@ pub fn arcsines(x: Lanes<f32>, gap: Lanes<f32>) -> Lanes<f32> {
         }
     };
     Lanes([pick(0), pick(1)])
+}
+
+/// erfc x, within 6 + 3x² ulp down to 2⁻¹²⁰. The rounding of x² is what grows.
+#[inline]
+pub fn erfc<N: Number>(x: N) -> N {
+    let size = x.abs().clip(N::of(0.0), N::of(12.0));
+    let inverse = (N::of(2.0) + size).recip();
+    let u = size * inverse;
+    let halvings = u
+        * polynomial!(u; 1.813_131_74, 0.436_879_69, -0.223_218_893, -0.354_919_312, 0.252_637_081,
+        -0.766_152_083, 1.379_759_57, -0.931_184_519, 0.218_762_993);
+    let tail = (inverse + inverse) * (size.square() * N::of(LOG2_E) + halvings).exp2_neg();
+    x.if_less(N::of(0.0), || N::of(2.0) - tail, || tail)
 }

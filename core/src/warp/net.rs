@@ -64,21 +64,7 @@ impl<X: Input, W: Vector<Item = X>, B: Input<Item = X::Item>> Warp<X> for Dense<
 
 #[inline(never)]
 fn looped_row<T: Copy, N: Lift<T>>(mut weights: &[T], bias: T, x: &[N]) -> Result<N> {
-    (N::lift(bias) + weighted_sum(&mut weights, x, N::lift).ok_or(Error::NonFinite)?).finite()
-}
-
-/// Takes a weight for each of `x` off the front of `weights`. It goes by fours, so that no product waits for the one
-/// before, and the hidden lengths keep it a loop.
-#[inline(always)]
-fn weighted_sum<W: Copy, N: Number>(weights: &mut &[W], x: &[N], lift: impl Fn(W) -> N) -> Option<N> {
-    let (mut total, (fours, rest)) = (N::of(0.0), black_box(x).as_chunks());
-    for &[xa, xb, xc, xd] in fours {
-        let (&[a, b, c, d], later) = weights.split_first_chunk()?;
-        let (a, b, c, d) = (lift(a), lift(b), lift(c), lift(d));
-        let (a, b, c, d) = (a * xa, b * xb, c * xc, d * xd);
-        (total, *weights) = (total + (a + b) + (c + d), later);
-    }
-    black_box(rest).iter().try_fold(total, |total, &x| Some(total + lift(*weights.split_off_first()?) * x))
+    N::neuron(&mut weights, N::lift, x, (N::lift(bias), None)).ok_or(Error::NonFinite)?.finite()
 }
 
 #[inline(never)]
@@ -190,9 +176,8 @@ fn through_layers<'a, T: Copy, N: Lift<T>>(
     for &(width, step) in layers {
         let own = units.split_off_mut(..usize::from(width))?;
         for unit in &mut *own {
-            let sum = (N::lift(*bias.next()?) + N::lift(step) * weighted_sum(&mut weights, x, N::whole)?)
-                .finite()
-                .ok()?;
+            let bias_and_step = (N::lift(*bias.next()?), Some(N::lift(step)));
+            let sum = N::neuron(&mut weights, N::whole, x, bias_and_step)?.finite().ok()?;
             *unit = if units.is_empty() { sum } else { sum.tanh() };
         }
         x = own;

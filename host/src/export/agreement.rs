@@ -160,11 +160,8 @@ pub trait Reference: Sync {
 pub fn stand_in_noise(posterior: &Posterior) -> Option<f64> {
     const SHARE: f64 = 1e-5;
     let points = posterior.prior.points(&[], posterior.basis.x.as_ref());
-    let mut variances = points.variance().to_vec();
-    variances.sort_by(f64::total_cmp);
-    let usual =
-        variances.get(variances.len() / 2).filter(|_| points.noise().iter().all(|&noise| noise == 0.0))?;
-    Some(SHARE * usual.sqrt() + f64::MIN_POSITIVE)
+    let has_none = points.noise().iter().all(|&noise| noise == 0.0);
+    has_none.then(|| SHARE * crate::spread::median(points.variance()).sqrt() + f64::MIN_POSITIVE)
 }
 
 fn with_some_noise(posterior: &Posterior, x: MatRef<'_, f64>) -> Vec<Answers> {

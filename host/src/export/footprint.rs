@@ -34,8 +34,8 @@ impl fmt::Display for Footprint {
 }
 
 impl Footprint {
-    /// From an image with nothing but the `entries` linked in, and from the model's assembly.
-    pub(super) fn new(image: &[u8], assembly: &str, entries: &[String]) -> Result<Self> {
+    /// From an image with nothing but the model linked in.
+    pub(super) fn new(image: &[u8], stack_bytes: usize) -> Result<Self> {
         let image = object::File::parse(image)
             .map_err(|error| Error::Tool(format!("the linker's output cannot be read: {error}")))?;
         let total = |kinds: &[SectionKind]| {
@@ -44,14 +44,45 @@ impl Footprint {
             });
             sections.map(|section| (section.size() as usize).next_multiple_of(8)).sum()
         };
-        let functions = functions(assembly);
-        let depths = entries.iter().map(|entry| depth(&functions, entry)).collect::<Result<Vec<_>>>()?;
         Ok(Self {
             flash_bytes: total(&[Text, ReadOnlyData, ReadOnlyString, Data]),
             ram_bytes: total(&[Data, UninitializedData]),
-            stack_bytes: depths.into_iter().max().unwrap_or(0),
+            stack_bytes,
         })
     }
+}
+
+fn deepest(functions: &HashMap<&str, Function>, entries: &[String]) -> Result<usize> {
+    entries.iter().try_fold(0, |deepest, entry| Ok(deepest.max(depth(functions, entry)?)))
+}
+
+/// The most stack that any of the `entries` takes, from LLVM's assembly.
+pub(super) fn stack_in_assembly(assembly: &str, entries: &[String]) -> Result<usize> {
+    deepest(&functions(assembly), entries)
+}
+
+/// The same from what GCC's `-fcallgraph-info=su` writes: a node with its frame for each function, and an edge for each call.
+pub(super) fn stack_in_call_graph(graph: &str, entries: &[String]) -> Result<usize> {
+    let mut functions: HashMap<&str, Function> = HashMap::new();
+    for line in graph.lines() {
+        match line.split('"').collect::<Vec<_>>()[..] {
+            [start, caller, _, callee, ..] if start.starts_with("edge") => {
+                let function = functions.entry(caller).or_default();
+                function.calls_a_pointer |= callee == "__indirect_call";
+                function.callees.insert(callee);
+            }
+            [_, name, _, label, ..] => {
+                if let Some(frame) =
+                    label.split("\\n").find_map(|part| part.split_once(" bytes")?.0.parse().ok())
+                {
+                    functions.entry(name).or_default().frame = frame;
+                }
+            }
+            _ => {}
+        }
+    }
+    // The graph leaves out the calls of soft-float routines.
+    Ok(deepest(&functions, entries)? + ROUTINE_STACK)
 }
 
 /// What a function does with the stack.

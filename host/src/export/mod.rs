@@ -6,18 +6,21 @@
 mod agreement;
 mod chip;
 mod emit;
+mod folder;
 mod footprint;
 mod form;
 mod format;
+mod gcc;
 mod select;
 pub(crate) mod toolchain;
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub(crate) use agreement::Reference;
 pub use agreement::{TOLERANCE, disagreement};
 pub use chip::{Chip, FloatAbi};
+pub use folder::{File, write};
 pub use footprint::Footprint;
 pub use form::Estimate;
 pub use form::sum::{Learning, Leaving, Remedy};
@@ -26,13 +29,12 @@ use kriglet::Prediction;
 pub use select::Form;
 pub use toolchain::Object;
 
-use crate::error::at;
 use crate::fit::Coarsening;
 use crate::gp::Posterior;
 use crate::table::{Dataset, Rows};
-use crate::{Advice, Error, Model, Note, Refusal, Result, files};
+use crate::{Advice, Error, Model, Note, Refusal, Result};
 use agreement::{Probe, Probes};
-use emit::{GENERATED, c_library, rust};
+use emit::{c_header, c_library, c_source, rust};
 use form::{Checked, ChipForm};
 use select::{Chosen, Selection};
 
@@ -57,6 +59,8 @@ pub struct Options {
     pub precision: Precision,
     /// The sudden change in its readings that a model which learns must agree after, as a multiple of their range.
     pub step: f64,
+    /// Whether it is to be [plain C](Export::c_source), which computes in floats where Rust would take integers.
+    pub is_c_source: bool,
 }
 
 impl Default for Options {
@@ -71,6 +75,7 @@ impl Default for Options {
             tolerance: vec![],
             precision: Precision::Single,
             step: 1.0,
+            is_c_source: false,
         }
     }
 }
@@ -104,20 +109,15 @@ pub struct Calibration {
     pub note: Option<Note>,
 }
 
-/// A file that is ready to be written.
-pub struct File {
-    /// Its name within the export's folder.
-    pub name: String,
-    /// Its contents.
-    pub bytes: Vec<u8>,
-}
-
 impl<'a> Export<'a> {
     /// Finds the form. This needs no compiler: the host replays the chip's arithmetic.
     pub fn new(model: &'a Model, options: Options) -> Result<Self> {
         check_name(&options.name)?;
         if options.mean_only && options.learning.is_some() {
             return Err(Refusal::LearningFromMeans.into());
+        }
+        if options.is_c_source && options.learning.is_some() {
+            return Err(Refusal::LearningInCSource.into());
         }
         if !(options.step.is_finite() && options.step >= 0.0) {
             return Err(Refusal::Step.into());
@@ -130,8 +130,11 @@ impl<'a> Export<'a> {
             .map_or(Cow::Borrowed(model), Cow::Owned);
         let (coarsening, probes) =
             (select::coarsening(&model, &options)?, Probes::new(&model, &model.posterior)?);
-        let Selection { chosen: Checked { form: chosen, error }, note } =
-            select::select(&model, &options, &coarsening, &probes)?;
+        let mut selection = select::select(&model, &options, &coarsening, &probes)?;
+        if options.is_c_source {
+            selection = select::for_c_source(selection, &model, &options, &coarsening, &probes)?;
+        }
+        let Selection { chosen: Checked { form: chosen, error }, note } = selection;
         let note = note.or(stands_in.then(|| {
             let text = "a kernel sum cannot hold an average, so this is the model's best single kernel";
             Note::advising(text, Advice::PredictFromOneKernel)
@@ -284,9 +287,12 @@ impl<'a> Export<'a> {
                 Arithmetic::WideIntegers => {
                     ", and the chip computes in 64-bit integers, about 9 times slower on an m4f"
                 }
+                Arithmetic::F64 if self.options.chip != Chip::M7 => {
+                    ", and the compiler's software doubles are slow"
+                }
                 _ => "",
             };
-            let narrow = if self.options.chip.has_fpu() { "f32" } else { "32-bit integers" };
+            let narrow = if self.chosen.main().format().chip.has_fpu() { "f32" } else { "32-bit integers" };
             let cost = format!("it is exported in f64: that doubles each constant{speed}");
             notes.push(match self.remedy().widened_for_steps {
                 _ if self.precision() == self.options.precision => cost.into(),
@@ -313,7 +319,8 @@ impl<'a> Export<'a> {
             let is_as_measured = spent.chip == self.options.chip.to_string()
                 && spent.mean_only == self.options.mean_only
                 && spent.coarsening.is_some() == (self.form() == Form::Table)
-                && self.options.tolerance.is_empty();
+                && self.options.tolerance.is_empty()
+                && !self.options.is_c_source;
             let advice = Advice::ExportAsBudgeted { chip: spent.chip.clone(), mean_only: spent.mean_only };
             notes.extend((!is_as_measured).then(|| {
                 Note::advising("the model's budget was measured for another export than this", advice)
@@ -336,18 +343,40 @@ impl<'a> Export<'a> {
         File { name: format!("{}.rs", self.options.name), bytes: rust::module(self, footprint).into_bytes() }
     }
 
-    /// Compiles the model for the chip. This takes cargo and the chip's Rust target.
+    /// Compiles the model for the chip. This takes cargo and the chip's Rust target, and for C source the chip's GCC.
     pub fn compile(&self) -> Result<Object> {
-        toolchain::compile(self, &c_library::bindings(self))
+        match self.options.is_c_source {
+            true => gcc::compile(self),
+            false => toolchain::compile(self, &c_library::bindings(self)),
+        }
+    }
+
+    /// `NAME.h` and `NAME.c`. This needs no compiler.
+    pub fn c_source(&self) -> Result<[File; 2]> {
+        if !self.options.is_c_source {
+            return Err(Error::Export("the export was not checked as C source; set `is_c_source`".into()));
+        }
+        let texts = [
+            ("h", c_header::header(self, &c_source::expected_footprint(self))),
+            ("c", c_source::source(self)?),
+        ];
+        Ok(texts.map(|(ending, text)| File {
+            name: format!("{}.{ending}", self.options.name),
+            bytes: text.into_bytes(),
+        }))
+    }
+
+    /// The files that let Arduino, PlatformIO, ESP-IDF, Zephyr and CMake build the C source in this folder. There are
+    /// none for a folder that holds the user's own files.
+    pub fn build_files(&self, folder: &Path) -> Result<Vec<File>> {
+        c_source::package::files(folder, &self.options.name)
     }
 
     /// The C header and the static library.
     pub fn c_files(&self, object: &Object) -> Result<[File; 2]> {
         let name = &self.options.name;
-        let header = File {
-            name: format!("{name}.h"),
-            bytes: c_library::header(self, &object.footprint).into_bytes(),
-        };
+        let header =
+            File { name: format!("{name}.h"), bytes: c_header::header(self, &object.footprint).into_bytes() };
         Ok([header, File { name: format!("lib{name}.a"), bytes: c_library::archive(name, &object.bytes)? }])
     }
 }
@@ -384,6 +413,7 @@ pub fn blob(unit: &Model, options: Options, label: &str) -> Result<Calibration> 
             "a blob cannot keep learning; export the unit as Rust or C for that".into(),
         ));
     }
+    let options = Options { is_c_source: false, ..options };
     emit::blob::encode(unit, &Export::new(unit.golden.as_deref().unwrap_or(unit), options)?, label)
 }
 
@@ -397,23 +427,4 @@ fn check_name(name: &str) -> Result<()> {
             "the name `{name}` must be letters, digits and `_`, and start with a letter"
         )))
     }
-}
-
-/// Writes the files into a folder, unless that would replace a file that Kriglet did not write.
-pub fn write(folder: &Path, files: &[File]) -> Result<Vec<PathBuf>> {
-    let paths: Vec<PathBuf> = files.iter().map(|file| folder.join(&file.name)).collect();
-    for path in paths.iter().filter(|path| path.exists()) {
-        // Reading a pipe or a device might never end, and neither is from an earlier export.
-        let old = if path.is_file() { std::fs::read(path).map_err(at(path))? } else { vec![] };
-        let has = |mark: &str| old.windows(mark.len()).any(|window| window == mark.as_bytes());
-        if !(old.get(3..).is_some_and(|text| text.starts_with(GENERATED.as_bytes()))
-            || old.starts_with(&kriglet::blob::MAGIC)
-            || (old.starts_with(b"!<arch>") && has(c_library::MEMBER_PREFIX)))
-        {
-            return Err(Refusal::ForeignFile(path.clone()).into());
-        }
-    }
-    std::fs::create_dir_all(folder).map_err(at(folder))?;
-    paths.iter().zip(files).try_for_each(|(path, file)| files::write(path, &file.bytes))?;
-    Ok(paths)
 }

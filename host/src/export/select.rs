@@ -1,11 +1,12 @@
 //! Picks the cheapest form that agrees with the host.
 
 use super::agreement::Probes;
+use super::emit::fingerprint;
 use super::form::sum::Sum;
 use super::form::table::{MOST_INPUTS, Table};
 use super::form::{Checked, ChipForm, Estimate};
 use super::format::Format;
-use super::{Options, Precision};
+use super::{Arithmetic, Chip, Options, Precision};
 use crate::fit::Coarsening;
 use crate::{Advice, Error, Model, NoTable, Note, Refusal, Result};
 
@@ -140,6 +141,69 @@ pub fn against_averaging(model: &Model, options: &Options) -> Result<Option<Erro
     }
 }
 
+/// The table, with the sum behind it if firmware can call both in the same way.
+fn backed(Checked { form: table, error }: Checked<Table>, sum: Result<Sum>, options: &Options) -> Selection {
+    let sum = sum.and_then(|sum| match sum.format.has_interface_of(&table.format) {
+        true => Ok(sum),
+        false => Err(Error::Export("a kernel sum would take other types or origins than the table".into())),
+    });
+    let note = sum.as_ref().err().filter(|_| !options.mean_only);
+    let note = note.map(|reason| format!("`thompson` is left out, because {reason}").into());
+    Selection { chosen: Checked { form: Chosen::Table(table, sum.ok()), error }, note }
+}
+
+/// The same form as the library has, so that the same blobs open in both. C has the 32-bit integers of a table, and
+/// otherwise computes in floats and doubles as an M7 does. Anything else is therefore chosen again, for that chip.
+pub fn for_c_source(
+    Selection { chosen: Checked { form: chosen, error }, note }: Selection,
+    model: &Model,
+    options: &Options,
+    coarsening: &Coarsening,
+    probes: &Probes,
+) -> Result<Selection> {
+    let again = |sum: &Sum| {
+        matches!(sum.format.arithmetic(), Arithmetic::Integers | Arithmetic::WideIntegers).then(|| {
+            Ok(Sum::halved(
+                Sum::cheapest(model, &Options { chip: Chip::M7, ..options.clone() }, probes)?,
+                probes,
+            ))
+        })
+    };
+    let marks = |chosen: &Chosen| chosen.sum().map(|sum| fingerprint::of_sum(model, sum));
+    let (before, is_sum) = (marks(&chosen), chosen.table().is_none());
+    let mut selection = match chosen {
+        Chosen::Sum(sum) => {
+            let Checked { form, error } = again(&sum).unwrap_or(Ok(Checked { form: sum, error }))?;
+            Selection { chosen: Checked { form: Chosen::Sum(form), error }, note: None }
+        }
+        Chosen::Table(table, sum) => {
+            let table = match table.format.arithmetic() {
+                Arithmetic::WideIntegers => Table::new(
+                    model,
+                    &Format { chip: Chip::M7, ..table.format },
+                    coarsening,
+                    options.chip.flash_bytes(),
+                )?,
+                _ => Checked { form: table, error },
+            };
+            let Some(sum) = sum else {
+                return Ok(Selection {
+                    chosen: Checked { form: Chosen::Table(table.form, None), error: table.error },
+                    note,
+                });
+            };
+            let sum = again(&sum).map_or(Ok(sum), |found| found.map(|found| found.form));
+            backed(table, sum, options)
+        }
+    };
+    let other_blobs = (is_sum && marks(&selection.chosen.form) != before).then(|| {
+        let text = "in C's floats the kernel sum takes another form than the library's, and so other blobs";
+        Note::advising(text, Advice::WriteBlobsFor(Chip::M7))
+    });
+    selection.note = other_blobs.or(selection.note).or(note);
+    Ok(selection)
+}
+
 pub fn select(
     model: &Model,
     options: &Options,
@@ -188,17 +252,7 @@ pub fn select(
         table => table,
     };
     match (table, sum) {
-        (Ok(Checked { form: table, error }), sum) => {
-            let sum = sum.and_then(|sum| match sum.form.format.has_interface_of(&table.format) {
-                true => Ok(sum.form),
-                false => {
-                    Err(Error::Export("a kernel sum would take other types or origins than the table".into()))
-                }
-            });
-            let note = sum.as_ref().err().filter(|_| !options.mean_only);
-            let note = note.map(|reason| format!("`thompson` is left out, because {reason}").into());
-            Ok(Selection { chosen: Checked { form: Chosen::Table(table, sum.ok()), error }, note })
-        }
+        (Ok(table), sum) => Ok(backed(table, sum.map(|sum| sum.form), options)),
         (Err(reason), _) if needs_table => Err(Refusal::TableFailed(reason.into()).into()),
         (Err(reason), Ok(sum)) => Ok(as_sum(
             sum,

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use include_dir::Dir;
 
-use super::{Chip, Export, FloatAbi, Footprint};
+use super::{Chip, Export, FloatAbi, Footprint, footprint};
 use crate::error::at;
 use crate::{Error, Refusal, Result};
 
@@ -174,6 +174,17 @@ impl Project {
         run(command.current_dir(&self.root), "building firmware takes Rust, from https://rustup.rs")
     }
 
+    /// The export's object, which is in `model.o`. Linked into an empty program, it brings in just what it needs.
+    pub(super) fn measured(&self, export: &Export, stack_bytes: usize) -> Result<Object> {
+        self.write("empty.rs", EMPTY_PROGRAM.as_bytes())?;
+        let mut link = Command::new("rustc");
+        link.args(["empty.rs", "-o", "alone.elf", "--target", self.target, "-Clink-arg=model.o"]);
+        self.run(link.args(export.entries().iter().map(|entry| format!("-Clink-arg=--undefined={entry}"))))?;
+        let footprint = Footprint::new(&self.read("alone.elf")?, stack_bytes)?;
+        let footprint = Footprint { ram_bytes: footprint.ram_bytes + export.state_bytes(), ..footprint };
+        Ok(Object { bytes: without_stack_note(self.read("model.o")?), footprint })
+    }
+
     /// `cargo rustc` on one target of the project. `source` is touched, so that it is always compiled.
     pub fn build(&self, source: &str, cargo: &[&str], rustc: &[String]) -> Result<()> {
         let path = self.root.join(source);
@@ -214,7 +225,7 @@ fn without_stack_note(mut object: Vec<u8>) -> Vec<u8> {
 
 /// Compiles a model to one object, in which only the C functions are global.
 pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
-    let (options, module, entries) = (export.options(), export.rust(), export.entries());
+    let (options, module) = (export.options(), export.rust());
     let project = Project::open(options.chip, options.float_abi)?;
     project.write("model.rs", module.as_bytes())?;
     project.write("lib.rs", bindings.as_bytes())?;
@@ -237,13 +248,5 @@ pub fn compile(export: &Export, bindings: &str) -> Result<Object> {
         project.target,
     ]);
     project.run(assemble.args(project.flags.split('\x1f')))?;
-
-    // Linked into an empty program, it brings in just what it needs.
-    project.write("empty.rs", EMPTY_PROGRAM.as_bytes())?;
-    let mut link = Command::new("rustc");
-    link.args(["empty.rs", "-o", "alone.elf", "--target", project.target, "-Clink-arg=model.o"]);
-    project.run(link.args(entries.iter().map(|entry| format!("-Clink-arg=--undefined={entry}"))))?;
-    let footprint = Footprint::new(&project.read("alone.elf")?, &assembly, &entries)?;
-    let footprint = Footprint { ram_bytes: footprint.ram_bytes + export.state_bytes(), ..footprint };
-    Ok(Object { bytes: without_stack_note(project.read("model.o")?), footprint })
+    project.measured(export, footprint::stack_in_assembly(&assembly, &export.entries())?)
 }

@@ -3,7 +3,7 @@
 use kriglet::Error;
 use kriglet::number::Number;
 
-use super::graph::{Id, Node, Trace, Whole};
+use super::graph::{Id, Neuron, Node, Trace, Whole};
 use super::op::Op;
 
 /// It calls the same primitives as the core does, on the same values, so any number type gives the same bits.
@@ -70,6 +70,8 @@ impl Formula {
                     match whole {
                         Whole::Dot => N::dot(a, b),
                         Whole::SquaredDistance => N::squared_distance(a, b),
+                        Whole::Tanh => a[0].tanh(),
+                        Whole::Neuron => Neuron::new(&values[place..]).value(),
                         // A value out of range is its guard's to report.
                         Whole::Required(range) => a[0].require(*range, Error::NonFinite).unwrap_or(a[0]),
                     }

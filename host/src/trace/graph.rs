@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use kriglet::number::{Lift, Number, Real};
+use kriglet::number::{Lift, Number, Real, layers};
 use kriglet::vector::sum_over;
 use kriglet::{Error, Range};
 
@@ -24,12 +24,40 @@ pub enum Node {
     Whole(Whole, Vec<Id>, Id),
 }
 
-/// A call that integers carry out in a way of their own, and floats in plain steps.
+/// A call that integers or generated C carry out in a way of their own, and SIMD in plain steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Whole {
     Dot,
     SquaredDistance,
     Required(Range),
+    Tanh,
+    /// Its arguments are a [`Neuron`].
+    Neuron,
+}
+
+/// The arguments of [`Number::neuron`].
+pub struct Neuron<'a, N> {
+    pub weights: &'a [N],
+    pub x: &'a [N],
+    pub bias: N,
+    pub step: Option<N>,
+}
+
+impl<'a, N: Copy> Neuron<'a, N> {
+    /// From a list of the bias, any step, the weights and x.
+    pub fn new(arguments: &'a [N]) -> Self {
+        let (scalars, lists) = arguments.split_at(2 - arguments.len() % 2);
+        let (weights, x) = lists.split_at(lists.len() / 2);
+        Self { weights, x, bias: scalars[0], step: scalars.get(1).copied() }
+    }
+
+    pub fn value(mut self) -> N
+    where
+        N: Number,
+    {
+        N::neuron(&mut self.weights, |weight| weight, self.x, (self.bias, self.step))
+            .expect("there is a weight for each input")
+    }
 }
 
 /// The most changeable thing that a value depends on.
@@ -191,6 +219,22 @@ impl Number for Trace {
 
     fn squared_distance(a: &[Self], b: &[Self]) -> Self {
         sum_over(a, b, |a, b| (a - b).square()).standing_for(Whole::SquaredDistance, &[a, b].concat())
+    }
+
+    fn tanh(self) -> Self {
+        layers::tanh(self).standing_for(Whole::Tanh, &[self])
+    }
+
+    fn neuron<W: Copy>(
+        weights: &mut &[W],
+        lift: impl Fn(W) -> Self,
+        x: &[Self],
+        (bias, step): (Self, Option<Self>),
+    ) -> Option<Self> {
+        let own = weights.get(..x.len())?.iter().map(|&weight| lift(weight));
+        let arguments: Vec<Self> =
+            [bias].into_iter().chain(step).chain(own).chain(x.iter().copied()).collect();
+        Some(layers::neuron(weights, lift, x, (bias, step))?.standing_for(Whole::Neuron, &arguments))
     }
 
     fn require(self, range: Range, error: Error) -> kriglet::Result<Self> {

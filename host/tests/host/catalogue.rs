@@ -9,7 +9,7 @@ use crate::entries::{ENTRIES, OnPairs, fitted_kernels, name, readings_for, whole
 use crate::laws::Filler;
 use crate::support::{Folder, Random, fit, predict, repository, rows, sum_on, with_kernel};
 
-fn model_of(kernel: &str) -> Model {
+pub fn model_of(kernel: &str) -> Model {
     fit(
         &readings_for(kernel, 22),
         &fit::Options { starts: Some(1), ..crate::support::with_noise(kernel, "0.1") },

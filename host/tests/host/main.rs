@@ -7,6 +7,7 @@ mod averages;
 mod blobs;
 mod budgets;
 mod c_library;
+mod c_source;
 mod catalogue;
 mod chips;
 mod columns;

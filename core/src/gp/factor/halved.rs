@@ -11,8 +11,10 @@ use crate::number::{Float, Lift, Number, Working};
 const ROW: f64 = 32767.0;
 /// The root of the query's variance is this many units of L⁻¹k, which leaves room for rounding to spill into.
 const SOLVED: f64 = 32000.0;
+/// The share of the query's variance in one unit of the sum of squares.
+pub const PER_SQUARE: f64 = 1.0 / (SOLVED * SOLVED);
 /// A reciprocal is short of its place by so many bits, so that it fits a word.
-const RECIPROCAL_SHIFT: i32 = 9;
+pub const RECIPROCAL_SHIFT: i32 = 9;
 
 /// The number of words in a factor of this many blocks.
 pub const fn len(blocks: usize) -> usize {
@@ -52,7 +54,7 @@ pub(crate) fn unexplained<T: Float>(factor: &[i32], k: &mut [T], variance: T) ->
     let scale: T::Working = Lift::lift(bytemuck::try_cast(scale).unwrap_or(T::ZERO));
     let per_unit = scale / (variance + Number::of(1e-33)).sqrt();
     let squares = forward::<T>(blocks, bytemuck::must_cast_slice_mut(k), per_unit);
-    variance - variance * (T::Working::scaled(squares, 0) * Number::of(1.0 / (SOLVED * SOLVED)))
+    variance - variance * (T::Working::scaled(squares, 0) * Number::of(PER_SQUARE))
 }
 
 /// The same bits as the portable one gives.

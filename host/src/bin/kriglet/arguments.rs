@@ -187,8 +187,19 @@ pub enum Language {
     Rust,
     /// NAME.h and libNAME.a
     C,
+    /// NAME.h and NAME.c, for any C compiler and any chip
+    CSource,
     /// NAME.blob, for firmware exported from the golden model
     Blob,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Compiled {
+    /// The C library, which is the same code as the Rust module
+    #[value(alias = "rust")]
+    C,
+    /// The C source, built by the chip's GCC
+    CSource,
 }
 
 #[derive(Args)]
@@ -289,6 +300,9 @@ pub struct Run {
     pub queries: Option<PathBuf>,
     #[command(flatten)]
     pub target: Target,
+    /// Which export to run
+    #[arg(long, default_value = "c")]
+    pub lang: Compiled,
     /// Stream this table of inputs and targets through the chip before the queries
     #[arg(long, value_name = "READINGS.csv", requires = "learning", help_heading = "Learning on the device")]
     pub observe: Option<PathBuf>,

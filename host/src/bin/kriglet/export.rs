@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use kriglet_host::export::{self, Export, Options};
+use kriglet_host::export::{self, Export, Object, Options};
 use kriglet_host::{Error, Model};
 
 use crate::arguments::{self, Language};
@@ -10,8 +10,8 @@ use crate::output::{self, Outcome};
 use crate::wording;
 
 pub fn export(arguments: arguments::Export, out: &mut impl Write) -> Outcome {
-    let (model, options) =
-        (Model::load(&arguments.model)?, Options { name: arguments.name, ..arguments.target.options() });
+    let (model, is_c_source) = (Model::load(&arguments.model)?, matches!(arguments.lang, Language::CSource));
+    let options = Options { name: arguments.name, is_c_source, ..arguments.target.options() };
     let (files, summary) = if let Language::Blob = arguments.lang {
         let blob = export::blob(&model, options, &arguments.label)?;
         output::note(blob.note.iter().map(wording::note));
@@ -21,17 +21,23 @@ pub fn export(arguments: arguments::Export, out: &mut impl Write) -> Outcome {
     } else {
         let export = Export::new(&model, options)?;
         output::note(export.notes().iter().map(wording::note));
-        let (files, footprint) = match (arguments.lang, export.compile()) {
-            (Language::Rust, Err(Error::Tool(reason))) => {
-                output::note([format!("its size was not measured: {reason}")]);
-                (vec![export.rust_file(None)], None)
+        let (files, footprint) = match arguments.lang {
+            Language::CSource => {
+                let sources = export.c_source()?.into_iter();
+                (sources.chain(export.build_files(&arguments.output)?).collect(), None)
             }
-            (Language::Rust, Ok(object)) => {
-                (vec![export.rust_file(Some(&object.footprint))], Some(object.footprint))
-            }
-            (_, object) => {
-                object.and_then(|object| Ok((export.c_files(&object)?.into(), Some(object.footprint))))?
-            }
+            Language::Rust => match export.compile() {
+                Err(Error::Tool(reason)) => {
+                    output::note([format!("its size was not measured: {reason}")]);
+                    (vec![export.rust_file(None)], None)
+                }
+                object => object.map(|Object { footprint, .. }| {
+                    (vec![export.rust_file(Some(&footprint))], Some(footprint))
+                })?,
+            },
+            _ => export
+                .compile()
+                .and_then(|object| Ok((export.c_files(&object)?.into(), Some(object.footprint))))?,
         };
         let (chip, estimate) = (export.options().chip, export.estimate());
         let size = footprint

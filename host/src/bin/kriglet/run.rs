@@ -6,7 +6,7 @@ use std::time::Duration;
 use kriglet::Prediction;
 use kriglet_host::Model;
 use kriglet_host::emulator::{self, Compared, Run};
-use kriglet_host::export::Export;
+use kriglet_host::export::{Export, Options};
 use kriglet_host::expr::rounded;
 use kriglet_host::table::{Dialect, Rows, Table};
 use serde_json::{Value, json};
@@ -22,7 +22,8 @@ pub fn run(arguments: arguments::Run, dialect: Dialect, out: &mut impl Write) ->
     let model = Model::load(&arguments.model)?;
     let read = |path: &std::path::PathBuf| model.more_readings(&Table::read(path, dialect)?);
     let readings = arguments.observe.as_ref().map(read).transpose()?;
-    let export = Export::new(&model, arguments.target.options())?;
+    let is_c_source = arguments.lang == arguments::Compiled::CSource;
+    let export = Export::new(&model, Options { is_c_source, ..arguments.target.options() })?;
     let queries = match (&arguments.queries, &readings) {
         (Some(path), _) => model.queries(&Table::read(path, dialect)?)?,
         (None, Some(readings)) => emulator::queries_after(&export, readings, USUAL_QUERIES)?,

@@ -36,6 +36,7 @@ pub fn error(error: &Error) -> String {
         Refusal::FloatAbiOnRiscV => "for -mabi=ilp32, use --chip rv32 and no --float-abi",
         Refusal::ForeignFile(_) => "move it, or choose another --name or folder",
         Refusal::LearningFromMeans => "leave out --mean-only",
+        Refusal::LearningInCSource => "use --lang c, or leave out --window and --adapt",
         Refusal::LearningOnTop => "fit it without --on-top",
         Refusal::AdaptingUncompressed => "fit it with --points M, or export this one with --window N",
         Refusal::Step => "change --step",
@@ -62,6 +63,7 @@ pub fn note(note: &Note) -> String {
         }
         Some(Advice::InsistOnTable) => "--form table or --tolerance may still give one",
         Some(Advice::PredictFromOneKernel) => "`predict --form sum` gives the same",
+        Some(Advice::WriteBlobsFor(chip)) => &format!("for C source, export each blob with --chip {chip}"),
         Some(Advice::ShrinkState) => "use a smaller --window, or fewer --points",
         Some(Advice::ExpectSmallerSteps) => {
             "if they never jump by much of their range, give a smaller --step"

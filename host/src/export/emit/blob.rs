@@ -12,10 +12,10 @@ use crate::export::agreement::{Probes, TOLERANCE};
 use crate::export::form::sum::{self, Arrays, Sum, with_float};
 use crate::export::form::table::Table;
 use crate::export::form::{ChipForm, Replayed};
-use crate::export::{Calibration, Export, File, Remedy};
+use crate::export::{Arithmetic, Calibration, Chip, Export, File, Remedy};
 use crate::expr::Expr;
 use crate::gp::{Prior, Spec};
-use crate::{Error, Model, Result};
+use crate::{Advice, Error, Model, Note, Result};
 
 /// The most readings that a blob with a kernel sum may hold. Firmware keeps room for them on its stack.
 pub fn most_points(golden: &Model) -> usize {
@@ -42,6 +42,8 @@ struct Body {
     bytes: Vec<u8>,
     form: Box<dyn ChipForm>,
     error: f64,
+    /// Whether it agrees only in the library's integers, and not in the floats of C source.
+    needs_library: bool,
 }
 
 /// The unit in the golden firmware's form. Where that is a table and cannot hold the unit, a kernel sum may.
@@ -83,7 +85,12 @@ pub fn encode(unit: &Model, golden: &Export, label: &str) -> Result<Calibration>
         description: body.form.describe(),
         agreement: golden.coarsening.describe(body.error),
         error: body.error,
-        note: note.map(Into::into),
+        note: note.map(Into::into).or(body.needs_library.then(|| {
+            Note::advising(
+                "this blob agrees in the library, but not in C source",
+                Advice::WriteBlobsFor(Chip::M7),
+            )
+        })),
     })
 }
 
@@ -107,6 +114,7 @@ fn table_body(unit: &Model, golden: &Export, table: &Table) -> Result<Body> {
         bytes,
         form: Box::new(own.form),
         error: own.error,
+        needs_library: false,
     })
 }
 
@@ -137,8 +145,8 @@ fn sum_body(unit: &Model, golden: &Model, beneath: &Sum) -> Result<Body> {
         .map_or_else(|| Ok(own.clone()), |share| sum::take_trend_out(&own, share))?;
 
     let (probes, golden_answers) = (Probes::new(unit, &unit.posterior)?, beneath.warped_replay()?);
-    let error_of = |sum: &Sum| {
-        let own = sum.warped_replay().ok()?;
+    let error_of = |sum: &Sum, own: Result<Box<Replayed>>| {
+        let own = own.ok()?;
         let whole: &Replayed = &|row| {
             let mut answers = own(row)?;
             for (answer, golden) in
@@ -150,8 +158,14 @@ fn sum_body(unit: &Model, golden: &Model, beneath: &Sum) -> Result<Body> {
         };
         probes.worst(whole, &sum.format, TOLERANCE)
     };
-    let agreeing = sum::with_calmer_weights(own).filter_map(|sum| Some((error_of(&sum)?, sum)));
-    let Some((error, sum)) = agreeing.min_by(|a, b| a.0.total_cmp(&b.0)) else {
+    let is_in_floats = matches!(own.format.arithmetic(), Arithmetic::F32 | Arithmetic::F64);
+    let checked = |sum: Sum| {
+        let error = error_of(&sum, sum.warped_replay())?;
+        Some((!is_in_floats && error_of(&sum, sum.warped_replay_in_floats()).is_none(), error, sum))
+    };
+    let agreeing = sum::with_calmer_weights(own).filter_map(checked);
+    let Some((needs_library, error, sum)) = agreeing.min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))
+    else {
         let float = beneath.format.precision.inner();
         return Err(Error::Export(format!(
             "the golden firmware's number formats ({float}) cannot hold this unit: it would not agree with the host"
@@ -167,6 +181,7 @@ fn sum_body(unit: &Model, golden: &Model, beneath: &Sum) -> Result<Body> {
         bytes,
         form: Box::new(sum),
         error,
+        needs_library,
     })
 }
 

@@ -1,7 +1,9 @@
 //! What every generated file says of a model's inputs and outputs, with the user's names made safe for code.
 
+use kriglet::number::Ranked;
+
 use super::GENERATED;
-use crate::export::{Export, Footprint};
+use crate::export::{Export, Footprint, Precision};
 use crate::expr::exact;
 use crate::model::{Input, Model};
 
@@ -42,6 +44,20 @@ pub fn labels(model: &Model) -> Vec<(String, usize)> {
     };
     let (names, values): (Vec<String>, Vec<usize>) = inputs.flat_map(of_input).unzip();
     identifiers(names.iter()).into_iter().zip(values).collect()
+}
+
+/// The [`kriglet::deployed::Ranges`]. An input that is ignored has room for anything.
+pub fn ranks(export: &Export) -> Vec<[i64; 2]> {
+    let rank = |passed: f64| match export.precision() {
+        Precision::DoubleInterface => passed.rank(),
+        _ => (passed as f32).rank().into(),
+    };
+    let most = if export.precision() == Precision::DoubleInterface { i64::MAX } else { i32::MAX.into() };
+    let range = |(input, origin): (&Input, &f64)| match input.ignored {
+        true => [-most, most],
+        false => [input.low, input.high].map(|end| rank(end - origin)),
+    };
+    export.model().inputs().iter().zip(export.origins()).map(range).collect()
 }
 
 /// What the top of a generated file tells its reader.

@@ -1,8 +1,10 @@
-//! Writes an export out: as Rust, as a C library, or as one unit's blob.
+//! Writes an export out: as Rust, as a C library, as C source, or as one unit's blob.
 
 pub mod blob;
+pub mod c_header;
 pub mod c_library;
-mod fingerprint;
+pub mod c_source;
+pub mod fingerprint;
 mod interface;
 pub mod rust;
 mod sum;

@@ -1,14 +1,11 @@
 //! Writes a model as a Rust module.
 
-use kriglet::number::Ranked;
-
-use super::interface::{identifiers, labels, preface};
+use super::interface::{identifiers, labels, preface, ranks};
 use super::template::render;
 use super::{fingerprint, sum, table};
 use crate::catalogue::literal;
 use crate::export::agreement::Probe;
-use crate::export::{Export, Footprint, Precision};
-use crate::model::Input;
+use crate::export::{Export, Footprint};
 
 pub fn module(export: &Export, footprint: Option<&Footprint>) -> String {
     let preface: String = preface(export, footprint)
@@ -61,20 +58,6 @@ pub fn columns(float: &str, used: impl Iterator<Item = (usize, f64)>) -> String 
     )
 }
 
-/// The [`kriglet::deployed::Ranges`]. An input that is ignored has room for anything.
-fn ranks(export: &Export) -> String {
-    let rank = |passed: f64| match export.precision() {
-        Precision::DoubleInterface => passed.rank(),
-        _ => (passed as f32).rank().into(),
-    };
-    let most = if export.precision() == Precision::DoubleInterface { i64::MAX } else { i32::MAX.into() };
-    let range = |(input, origin): (&Input, &f64)| match input.ignored {
-        true => [-most, most],
-        false => [input.low, input.high].map(|end| rank(end - origin)),
-    };
-    format!("{:?}", export.model().inputs().iter().zip(export.origins()).map(range).collect::<Vec<_>>())
-}
-
 /// The functions that firmware calls.
 fn interface(export: &Export) -> String {
     let (model, io) = (export.model(), export.precision().interface());
@@ -109,7 +92,7 @@ fn interface(export: &Export) -> String {
     let mut values = vec![
         ("each", if model.outputs().len() == 1 { "T" } else { "[T; OUTPUTS]" }.into()),
         ("ranges", ranges),
-        ("ranks", ranks(export)),
+        ("ranks", format!("{:?}", ranks(export))),
         ("origins", origins),
         ("labels", labels(model).into_iter().map(label).collect()),
         ("has_deviations", (!export.options.mean_only).to_string()),

@@ -5,15 +5,22 @@ use kriglet::parts::sample_row;
 
 use super::blob;
 use super::interface::labels;
-use crate::export::{Export, Learning};
+use crate::export::{Arithmetic, Export, Learning, Precision};
 
 /// A template for this export. A line that starts with tags is kept only where each `@mode@` is on and each `@no-mode@`
 /// is off. Each `@key@` is replaced by its value: one of `values`, or one of those that all templates share.
 pub fn render(export: &Export, template: &str, values: &[(&str, String)]) -> String {
-    let (options, model, sum) = (&export.options, export.model(), export.chosen.sum());
+    let (options, model, table, sum) =
+        (&export.options, export.model(), export.chosen.table(), export.chosen.sum());
     let modes = [
         ("full", !options.mean_only),
-        ("table", export.chosen.table().is_some()),
+        ("source", options.is_c_source),
+        ("doubles", export.precision() != Precision::Single),
+        ("table", table.is_some()),
+        ("curve", table.is_some_and(|table| table.columns.len() == 1)),
+        ("volume", table.is_some_and(|table| table.columns.len() == 3)),
+        ("integers", export.arithmetic() == Arithmetic::Integers),
+        ("single", sum.is_some_and(|sum| sum.format.precision == Precision::Single)),
         ("sum", sum.is_some()),
         ("halved", sum.is_some_and(|sum| sum.is_halved)),
         ("warped", model.posterior.prior.frame.is_warped()),

@@ -22,11 +22,16 @@ fn work(op: &Op) -> f64 {
 pub fn estimate(sum: &Sum, count: usize, chip: Chip) -> Estimate {
     // The cycles of a multiplication and of an entry of the factor in 32 and in 16 bits, the bytes of the fixed code, and those of a primitive.
     let [multiplication, entry, halved, code, primitive] = match (sum.format.arithmetic(), chip) {
+        // C source in the compiler's software floats.
+        (Arithmetic::F32, Chip::M0) => [110.0, 75.0, 16.0, 6500.0, 24.0],
+        (Arithmetic::F32, Chip::M3 | Chip::Rv32) => [50.0, 12.0, 7.0, 4200.0, 24.0],
         (Arithmetic::F32, Chip::M33NoDsp | Chip::Rv32F) => [2.6, 7.0, 5.5, 2400.0, 24.0],
         (Arithmetic::F32, _) => [2.2, 3.0, 1.7, 2000.0, 24.0],
         (Arithmetic::Integers, Chip::M0) => [22.0, 27.0, 14.0, 5200.0, 60.0],
         (Arithmetic::Integers, _) => [9.0, 11.0, 7.0, 4400.0, 50.0],
-        (Arithmetic::F64, _) => [6.5, 6.5, 0.0, 3300.0, 24.0],
+        (Arithmetic::F64, Chip::M7) => [6.5, 6.5, 0.0, 3300.0, 24.0],
+        (Arithmetic::F64, Chip::M0) => [240.0, 500.0, 0.0, 11_000.0, 30.0],
+        (Arithmetic::F64, _) => [110.0, 230.0, 0.0, 8000.0, 30.0],
         (Arithmetic::WideIntegers, Chip::M0) => [60.0, 100.0, 0.0, 9000.0, 200.0],
         (Arithmetic::WideIntegers, _) => [14.0, 19.0, 0.0, 7000.0, 150.0],
     };

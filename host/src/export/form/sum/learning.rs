@@ -106,10 +106,13 @@ impl Learning {
                 })
             }
         }?;
+        if step == 0.0 {
+            return Some(calm);
+        }
         let mut wider = calm.form.clone();
         (wider.format.precision, wider.remedy.widened_for_steps, wider.is_fixed) =
             (Precision::Double, true, false);
-        let stepped = passing(calm.form, step).or_else(|| passing(wider, step).filter(|_| is_single))?;
+        let stepped = passing(calm.form, step).or_else(|| is_single.then(|| passing(wider, step))?)?;
         Some(Checked { error: stepped.error.max(calm.error), ..stepped })
     }
 

@@ -81,6 +81,13 @@ pub struct Arrays<T: Float> {
 }
 
 impl<T: Float> Arrays<T> {
+    /// The same bits, for another arithmetic of the same width.
+    fn cast<U: Float>(self) -> Arrays<U> {
+        let [points, weights] =
+            [self.points, self.weights].map(|pairs| bytemuck::cast_slice(&pairs).to_vec());
+        Arrays { points, weights, factor: bytemuck::cast_slice(&self.factor).to_vec() }
+    }
+
     /// The factor as an export has it once it is compiled.
     pub fn compiled_factor(&self) -> Vec<T::Entry> {
         let mut factor: Vec<T::Entry> = bytemuck::cast_slice(&self.factor).to_vec();
@@ -135,7 +142,15 @@ impl ChipForm for Sum {
 impl Sum {
     /// The chip's answers on the scales that the targets are learned on.
     pub fn warped_replay(&self) -> Result<Box<Replayed<'_>>> {
-        with_float!(self, T => self.replay_in::<T>())
+        with_float!(self, T => self.replay_of(self.arrays::<T>()?))
+    }
+
+    /// The same where C source, which computes in floats, reads the arrays of this chip's blob.
+    pub fn warped_replay_in_floats(&self) -> Result<Box<Replayed<'_>>> {
+        with_float!(self, T => match self.format.precision {
+            Precision::Single => self.replay_of(self.arrays::<T>()?.cast::<f32>()),
+            _ => self.replay_of(self.arrays::<T>()?.cast::<f64>()),
+        })
     }
 
     /// What the chip then makes of those.
@@ -233,10 +248,9 @@ impl Sum {
         }])
     }
 
-    fn replay_in<T: Float>(&self) -> Result<Box<Replayed<'_>>> {
+    fn replay_of<T: Float>(&self, arrays: Arrays<T>) -> Result<Box<Replayed<'_>>> {
         // A unit on top of a golden model has the points of both.
         const CAPACITY: usize = 2 * EXACT_POINTS.most;
-        let arrays = self.arrays::<T>()?;
         let factor = match self.is_halved {
             true => bytemuck::cast_slice(&self.halved_factor()?).to_vec(),
             false => arrays.compiled_factor(),
