@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import accuracy
+import c_source
 import cases
 import device
 import firmware
@@ -98,6 +99,7 @@ TABLES: dict[str, Callable[[], Iterable[str]]] = {
     "learning": learning,
     "wide": wide,
     "interfaces": interfaces,
+    "c-source": c_source.table,
     "waits": waits,
     "kernels": kernels.table,
     # In a process of its own, which must limit its threads before it loads NumPy.

@@ -91,8 +91,9 @@ impl<'a> Contest<'a> {
     }
 
     /// Exports and links the model, remedy and all, and runs it if cycles count.
-    fn measure(&self, entrant: Entrant) -> Result<Measured> {
+    fn measure(&self, entrant: Entrant, care: Care) -> Result<Measured> {
         let export = entrant.export(&self.budget.export_options(Form::Sum))?;
+        let export = if matches!(care, Care::Sketch) { export.with_predictions_alone() } else { export };
         let (is_wide, Estimate { flash_bytes, cycles }) =
             (export.precision() != Precision::Single, export.estimate());
         // Wide arithmetic takes long to compile, so the estimate stands in where that is sure not to fit.
@@ -123,8 +124,9 @@ impl<'a> Contest<'a> {
     }
 
     fn attempt(&self, design: Design, size: usize, care: Care) -> Result<Option<Measured>> {
-        self.teacher
-            .unless_failed(self.teacher.attempt(design, size, care).and_then(|entrant| self.measure(entrant)))
+        self.teacher.unless_failed(
+            self.teacher.attempt(design, size, care).and_then(|entrant| self.measure(entrant, care)),
+        )
     }
 
     /// Measures a model that is already there, unless it is far too large. Says whether it fits.
@@ -135,7 +137,8 @@ impl<'a> Contest<'a> {
         if !is_near && entrant.size > FIRST_RUNG {
             return Ok(false);
         }
-        let Some(measured) = self.teacher.unless_failed(self.measure(entrant.clone()))? else {
+        let Some(measured) = self.teacher.unless_failed(self.measure(entrant.clone(), Care::Thorough))?
+        else {
             return Ok(false);
         };
         let fits = self.budget.allows(measured.used);

@@ -30,6 +30,8 @@ pub const TIMEOUT: Duration = Duration::from_secs(120);
 pub struct Run {
     /// For each query, the chip's answer beside the host's.
     pub answers: Vec<Compared>,
+    /// The object file that it ran.
+    pub object: Vec<u8>,
     /// The model's size.
     pub footprint: Footprint,
     /// The stack that these queries were seen to take.
@@ -219,6 +221,7 @@ pub fn run_after(
     let costs = firmware.meter(&calls::encode(export, &metered_calls(export)?, 0), &entries, timeout)?;
     Ok(Run {
         answers,
+        object: object.bytes,
         footprint: object.footprint,
         stack_bytes,
         cost: costs[0],

@@ -93,6 +93,8 @@ pub struct Export<'a> {
     checks: Vec<Probe>,
     /// Inputs that take the code down its different paths, inside the training range and beyond it.
     varied: Vec<Vec<f64>>,
+    /// Whether the C library has all its functions.
+    is_whole: bool,
 }
 
 /// One unit's calibration, ready to be written.
@@ -143,7 +145,13 @@ impl<'a> Export<'a> {
         let checks = probes.few(4, false).cloned().collect();
         let varied =
             probes.few(16, false).chain(probes.few(8, true)).map(|probe| probe.row.clone()).collect();
-        Ok(Self { model, options, coarsening, chosen, error, note, checks, varied })
+        Ok(Self { model, options, coarsening, chosen, error, note, checks, varied, is_whole: true })
+    }
+
+    /// Leaves slopes, decisions, the self-test and units out of the C library, which then compiles about four times as
+    /// fast. The answers have the same bits, but the flash and the cycles may differ a little.
+    pub fn with_predictions_alone(self) -> Self {
+        Self { is_whole: false, ..self }
     }
 
     /// The model, which for a window is that of its first readings alone, and for a kernel sum is never an average.

@@ -79,12 +79,12 @@ impl Folded {
             let source =
                 ids.iter().enumerate().rev().find_map(|(index, id)| Some((index, self.names.get(id)?)));
             let name = source.map(|(index, name)| match (op, index) {
-                _ if ["per_", "root_", "from_"].iter().any(|prefix| name.starts_with(prefix)) => {
-                    format!("from_{}", name.split_once('_').unwrap_or_default().1)
+                _ if ["per_", "root_", "derived_"].iter().any(|prefix| name.starts_with(prefix)) => {
+                    format!("derived_{}", name.split_once('_').unwrap_or_default().1)
                 }
                 (Op::Div, 1) | (Op::Recip, _) => format!("per_{name}"),
                 (Op::Sqrt, _) => format!("root_{name}"),
-                _ => format!("from_{name}"),
+                _ => format!("derived_{name}"),
             });
             return (self.number(op.apply(|index| T::of(values[index])).into()), name);
         }

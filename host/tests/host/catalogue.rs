@@ -142,33 +142,36 @@ fn every_entry_pastes_into_rust_as_the_same_kernel() {
     }
 }
 
-/// Compiling also fails if any of the library's functions could panic.
-fn assert_replayed(model: &Model, chip: Chip, precision: Precision) {
+/// Compiling the whole library also fails if any of its functions could panic.
+fn assert_replayed(model: &Model, chip: Chip, precision: Precision, is_whole: bool) {
     let export = Export::new(model, Options { precision, ..sum_on(chip) }).unwrap();
+    let export = if is_whole { export } else { export.with_predictions_alone() };
     let what = format!("{} in {} on the {chip}", model.kernel(), export.arithmetic());
     let run = crate::agreement::run_as_replayed(&export, model.readings().inputs(), &what);
     // These queries are among those that the export was checked at.
     assert!(run.answers.iter().all(|answer| answer.error <= export.error() * (1.0 + 1e-6)), "{what}");
     assert!(export.precision() >= precision && run.stack_bytes <= run.footprint.stack_bytes, "{what}");
     if (chip, export.precision()) == (Chip::M4F, Precision::Single) {
-        crate::chips::assert_lean(&export.compile().unwrap().bytes, &what);
+        crate::chips::assert_lean(&run.object, &what);
     }
 }
 
 #[test]
 #[ignore = "needs QEMU"]
 fn every_entry_gives_the_bits_that_the_host_replays() {
-    fitted_kernels().for_each(|kernel| assert_replayed(&model_of(&kernel), Chip::M4F, Precision::Single));
+    fitted_kernels()
+        .for_each(|kernel| assert_replayed(&model_of(&kernel), Chip::M4F, Precision::Single, true));
 }
 
-/// Most of a build is the code that all kernels share, so they go four to a model.
+/// Most of a build is the code that all kernels share, so they go four to a model. The arithmetics take turns to
+/// compile the whole library.
 #[test]
 #[ignore = "needs QEMU"]
 fn every_entry_gives_them_in_each_other_arithmetic_too() {
     use Precision::{Double, Single};
     let models: Vec<Model> = fitted_kernels().map(|kernel| model_of(&kernel)).collect();
     let alike = models.chunk_by(|a, b| a.readings().inputs().columns() == b.readings().inputs().columns());
-    for terms in alike.flat_map(|models| models.chunks(4)) {
+    for (group, terms) in alike.flat_map(|models| models.chunks(4)).enumerate() {
         let kernels: Vec<String> = terms.iter().map(|model| format!("{:#}", model.kernel())).collect();
         let model = crate::support::fixed(&terms[0].readings(), &kernels.join(" + "), 0.3);
         let chips = [
@@ -178,8 +181,8 @@ fn every_entry_gives_them_in_each_other_arithmetic_too() {
             (Chip::M4F, Double),
             (Chip::M7, Double),
         ];
-        for (chip, precision) in chips {
-            assert_replayed(&model, chip, precision);
+        for (turn, (chip, precision)) in chips.into_iter().enumerate() {
+            assert_replayed(&model, chip, precision, turn == group % chips.len());
         }
     }
 }

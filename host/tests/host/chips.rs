@@ -243,6 +243,7 @@ fn a_default_fit_runs_as_a_table_with_the_bits_that_the_host_replays() {
             model.slice(0, Some(3.0 * low - 2.0 * high), Some(3.0 * high - 2.0 * low), 101).unwrap();
         for chip in [Chip::M4F, Chip::M0, Chip::Rv32] {
             let export = Export::new(&model, Options { chip, ..Options::default() }).unwrap();
+            let export = export.with_predictions_alone();
             let run = emulator::run(&export, &queries, TIMEOUT).unwrap();
             run.check().unwrap();
             assert!(export.form() == Form::Table && run.stack_bytes <= run.footprint.stack_bytes);

@@ -37,6 +37,21 @@ pub const ARM_GCC: Program = Program {
     brew: &["gcc-arm-embedded"],
 };
 
+/// The other compilers, checkers and simulators that the C source is tried with.
+const FOR_C_SOURCE: [Program; 7] = [
+    Program { command: "g++", apt: &["g++"], brew: &["gcc"] },
+    Program { command: "clang", apt: &["clang"], brew: &["llvm"] },
+    Program { command: "cppcheck", apt: &["cppcheck"], brew: &["cppcheck"] },
+    Program { command: "avr-gcc", apt: &["gcc-avr", "avr-libc"], brew: &["osx-cross/avr/avr-gcc"] },
+    Program { command: "simavr", apt: &["simavr"], brew: &["osx-cross/avr/simavr"] },
+    Program { command: "arduino-builder", apt: &["arduino-builder", "arduino-core-avr"], brew: &[] },
+    Program {
+        command: "riscv64-unknown-elf-gcc",
+        apt: &["gcc-riscv64-unknown-elf", "picolibc-riscv64-unknown-elf"],
+        brew: &["riscv64-elf-gcc"],
+    },
+];
+
 fn works(command: xshell::Cmd) -> bool {
     command.quiet().ignore_stdout().ignore_stderr().run().is_ok()
 }
@@ -117,7 +132,7 @@ fn install_with_apt(shell: &Shell, &Program { command, apt, .. }: &Program) -> R
     );
     shell.write_file(&launcher, script)?;
     cmd!(shell, "chmod +x {launcher}").quiet().run()?;
-    cmd!(shell, "{launcher} --version").quiet().ignore_stdout().run()?;
+    cmd!(shell, "{launcher} --version").quiet().ignore_stdout().ignore_status().run()?;
     eprintln!(
         "Installing it would take root, or change other packages, so it is unpacked instead. To use it yourself, add {} to the PATH.",
         folder.join("bin").display()
@@ -126,8 +141,9 @@ fn install_with_apt(shell: &Shell, &Program { command, apt, .. }: &Program) -> R
 }
 
 pub fn programs(shell: &Shell, programs: &[Program]) -> Result<()> {
-    let missing =
-        programs.iter().filter(|Program { command, .. }| !works(cmd!(shell, "{command} --version")));
+    // Not all of them know `--version`, so it is enough that one starts.
+    let starts = |command| works(cmd!(shell, "{command} --version").ignore_status());
+    let missing = programs.iter().filter(|program| !starts(program.command));
     missing.into_iter().try_for_each(|program| install(shell, program))
 }
 
@@ -136,7 +152,8 @@ pub fn everything(shell: &Shell) -> Result<()> {
     targets(shell, &TARGETS)?;
     targets(shell, &OTHER_HOSTS)?;
     cmd!(shell, "rustup component add rustfmt clippy").run()?;
-    programs(shell, &[QEMU, QEMU_RISCV, ARM_GCC, MAKE, CMAKE, GIT])
+    programs(shell, &[QEMU, QEMU_RISCV, ARM_GCC, MAKE, CMAKE, GIT])?;
+    programs(shell, &FOR_C_SOURCE)
 }
 
 /// A Python that has the linters for the benchmarks.

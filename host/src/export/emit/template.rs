@@ -15,6 +15,7 @@ pub fn render(export: &Export, template: &str, values: &[(&str, String)]) -> Str
     let modes = [
         ("full", !options.mean_only),
         ("source", options.is_c_source),
+        ("whole", export.is_whole),
         ("doubles", export.precision() != Precision::Single),
         ("table", table.is_some()),
         ("curve", table.is_some_and(|table| table.columns.len() == 1)),

@@ -56,14 +56,18 @@ const DAMAGE: &str = r#"
 #[test]
 #[ignore = "needs GCC"]
 fn each_form_reads_its_units_and_survives_damaged_ones() {
-    for (inputs, noise, chip) in [(1, 0.05, Chip::M4F), (1, 0.05, Chip::M0), (2, 0.2, Chip::M0), (1, 1e-4, Chip::M4F)] {
-        let sweep = |count, gain: f64| synthetic(count, inputs, 2, move |x| (gain * (4.0 * x[0]).sin(), noise));
+    for (inputs, noise, chip) in
+        [(1, 0.05, Chip::M4F), (1, 0.05, Chip::M0), (2, 0.2, Chip::M0), (1, 1e-4, Chip::M4F)]
+    {
+        let sweep =
+            |count, gain: f64| synthetic(count, inputs, 2, move |x| (gain * (4.0 * x[0]).sin(), noise));
         let (golden, x) = (fixed(&sweep(30, 1.0), "rbf(0.5)", noise), &[0.4, 0.5][..inputs]);
         let units = [false, true].map(|on_top| golden.like(&sweep(9, 1.0 + noise), on_top).unwrap());
         let (mut preamble, mut checks) = (format!("{DAMAGE}float x[] = {{0.4f, 0.5f}};\n"), [vec![], vec![]]);
         for (form, checks) in [Form::Sum, Form::Table].into_iter().zip(&mut checks) {
             for (on_top, unit) in units.iter().enumerate() {
-                let (name, options) = (format!("{form:?}{on_top}"), Options { form, chip, ..Options::default() });
+                let (name, options) =
+                    (format!("{form:?}{on_top}"), Options { form, chip, ..Options::default() });
                 let blob = export::blob(unit, options, "SN-7").unwrap();
                 assert_eq!(blob.note, None);
                 preamble += &array(&name, &blob.file.bytes, "");
@@ -72,14 +76,25 @@ fn each_form_reads_its_units_and_survives_damaged_ones() {
             checks.push(format!("survives({form:?}1, sizeof {form:?}1, x)"));
         }
         let [sums, tables] = checks;
-        let refuses = |open: &str, blob: &str| vec![format!("model_unit_{open}(&unit, {blob}, sizeof {blob}) == -8")];
+        let refuses =
+            |open: &str, blob: &str| vec![format!("model_unit_{open}(&unit, {blob}, sizeof {blob}) == -8")];
         let misplaced = ["model_unit_open(&unit, x, 8) == -3 && model_unit_open(&unit, (char *)memcpy(page + 4, Sum0, 99), 99) == -4".into()];
         preamble += "_Alignas(8) char page[128];";
 
         let folder = written(&Export::new(&golden, source(Form::Sum, chip)).unwrap());
-        assert_holds(&folder, "model.c", &preamble, &[&sums[..2], &refuses("open", "Table0"), &misplaced].concat());
+        assert_holds(
+            &folder,
+            "model.c",
+            &preamble,
+            &[&sums[..2], &refuses("open", "Table0"), &misplaced].concat(),
+        );
         let folder = written(&Export::new(&golden, source(Form::Table, chip)).unwrap());
-        assert_holds(&folder, "model.c", &preamble, &[&sums[..], &tables, &refuses("open_table", "Sum0")].concat());
+        assert_holds(
+            &folder,
+            "model.c",
+            &preamble,
+            &[&sums[..], &tables, &refuses("open_table", "Sum0")].concat(),
+        );
         folder.run(&format!("gcc -std=c99 {WARNINGS} -DMODEL_WITH_SUM=0 -c model.c"));
         assert_holds(&folder, "model.o", &preamble, &[&tables[..2], &refuses("open", "Sum0")].concat());
     }
@@ -93,7 +108,8 @@ fn a_default_export_opens_the_blobs_of_every_version() {
     file["model"] = file["model"]["golden"]["model"].take();
     let (golden, unit) = (Model::from_json(&file.to_string()).unwrap(), Model::load(path).unwrap());
     let blob = |version| std::fs::read(repository(&format!("tests/formats/{version}/unit.blob"))).unwrap();
-    let preamble = format!("{DAMAGE}float x[] = {{1}};{}{}", array("v1", &blob("v1"), ""), array("v2", &blob("v2"), ""));
+    let preamble =
+        format!("{DAMAGE}float x[] = {{1}};{}{}", array("v1", &blob("v1"), ""), array("v2", &blob("v2"), ""));
     let folder = written(&Export::new(&golden, source(Form::Auto, Chip::M4F)).unwrap());
     assert_holds(&folder, "model.c", &preamble, &["v1", "v2"].map(|name| opens(name, &unit, &[1.0])));
 }

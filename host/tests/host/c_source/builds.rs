@@ -31,7 +31,9 @@ fn cmake_takes_the_folder_as_a_project_a_component_and_a_module() {
         macro(zephyr_library_sources)\ntarget_sources(own PRIVATE ${ARGN})\nendmacro()
         macro(zephyr_include_directories)\ntarget_include_directories(own PUBLIC ${ARGN})\nendmacro()";
     let folder = project("gp");
-    for (build, system, libraries) in [("plain", "", "copper gauge"), ("esp", esp_idf, "own m"), ("zephyr", zephyr, "own m")] {
+    for (build, system, libraries) in
+        [("plain", "", "copper gauge"), ("esp", esp_idf, "own m"), ("zephyr", zephyr, "own m")]
+    {
         let lists = format!(
             "cmake_minimum_required(VERSION 3.20)\nproject(app C)\n{system}\nadd_subdirectory(gp)
             add_executable(app main.c)\ntarget_link_libraries(app PRIVATE {libraries})"
@@ -41,14 +43,18 @@ fn cmake_takes_the_folder_as_a_project_a_component_and_a_module() {
         folder.run(&format!("sh -c {build}/app"));
     }
     assert_mentions(folder.read("gp/zephyr/module.yml"), &["name: copper\nbuild:\n  cmake: .\n"]);
-    assert_eq!(serde_json::from_str::<serde_json::Value>(&folder.read("gp/library.json")).unwrap()["name"], "copper");
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(&folder.read("gp/library.json")).unwrap()["name"],
+        "copper"
+    );
 }
 
 #[test]
 #[ignore = "needs arduino-builder and the Arduino core for AVR"]
 fn an_arduino_sketch_takes_it_as_a_library() {
     let folder = project("libraries/copper");
-    let sketch = "#include <copper.h>\nvoid setup() { digitalWrite(13, copper_self_test() == 0); }\nvoid loop() {}\n";
+    let sketch =
+        "#include <copper.h>\nvoid setup() { digitalWrite(13, copper_self_test() == 0); }\nvoid loop() {}\n";
     folder.write("sketch/sketch.ino", sketch).write("build/.keep", "");
     let printed = folder.run(&format!(
         "arduino-builder -compile -hardware /usr/share/arduino/hardware -hardware /usr/share/arduino-builder -tools /usr/bin \
@@ -67,8 +73,14 @@ fn a_folder_of_the_users_own_gets_only_the_two_files() {
         folder.run("kriglet export model.json --lang c-source -o main");
     }
     assert_eq!(std::fs::read_dir(folder.path("main")).unwrap().count(), 3);
-    assert_mentions(folder.fail("kriglet export model.json --lang c-source -o other"), &["not from an earlier export"]);
+    assert_mentions(
+        folder.fail("kriglet export model.json --lang c-source -o other"),
+        &["not from an earlier export"],
+    );
     assert_eq!([folder.read("main/CMakeLists.txt"), folder.read("other/model.c")], ["mine"; 2]);
-    assert_mentions(folder.fail("kriglet export model.json --lang c-source -o gp --window 8"), &["library", "--lang c,"]);
+    assert_mentions(
+        folder.fail("kriglet export model.json --lang c-source -o gp --window 8"),
+        &["library", "--lang c,"],
+    );
     assert!(!folder.path("gp").exists());
 }

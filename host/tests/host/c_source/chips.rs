@@ -25,9 +25,14 @@ fn arm_and_risc_v_give_the_bits_that_the_host_replays_within_the_stated_stack() 
             let run = run_as_replayed(&export, &emulator::usual_queries(model, 12), &what);
             run.check().unwrap();
             let header = written(&export).read("model.h");
-            let stated = header.lines().find_map(|line| line.strip_prefix("#define MODEL_STACK_BYTES ")?.parse().ok());
+            let stated =
+                header.lines().find_map(|line| line.strip_prefix("#define MODEL_STACK_BYTES ")?.parse().ok());
             assert!(run.footprint.ram_bytes == 0, "{what}: {}", run.footprint);
-            assert!(run.stack_bytes <= run.footprint.stack_bytes.min(stated.unwrap()), "{what}: {}", run.stack_bytes);
+            assert!(
+                run.stack_bytes <= run.footprint.stack_bytes.min(stated.unwrap()),
+                "{what}: {}",
+                run.stack_bytes
+            );
         }
     }
 }
@@ -37,7 +42,10 @@ fn arm_and_risc_v_give_the_bits_that_the_host_replays_within_the_stated_stack() 
 fn the_command_runs_it() {
     let folder = Folder::new();
     sample("a curve").model.save(folder.path("model.json")).unwrap();
-    assert_mentions(folder.run("kriglet run model.json --lang c-source --chip m0"), &["pieces in integers", "cycles"]);
+    assert_mentions(
+        folder.run("kriglet run model.json --lang c-source --chip m0"),
+        &["pieces in integers", "cycles"],
+    );
 }
 
 /// Prints through the UART, which simavr shows, and stops the simulator by sleeping with interrupts off.
@@ -65,25 +73,36 @@ fn an_avr_with_its_16_bit_int_keeps_the_tables_in_flash_and_gives_the_same_bits(
         (Form::Table, 2, "rbf(0.7)", 0.2),
         (Form::Sum, 2, "mlp(2, 1) + periodic(1, 2) + gibbs(log_linear(0, 0.2))", 0.3),
     ] {
-        let sweep = |count, gain: f64| synthetic(count, inputs, 2, move |x| (gain * (4.0 * x[0]).sin(), noise));
+        let sweep =
+            |count, gain: f64| synthetic(count, inputs, 2, move |x| (gain * (4.0 * x[0]).sin(), noise));
         let (golden, x) = (fixed(&sweep(22, 1.0), kernel, noise), &[0.375, 0.5][..inputs]);
-        let (export, unit) = (Export::new(&golden, source(form, Chip::M0)).unwrap(), golden.like(&sweep(7, 1.1), true).unwrap());
+        let (export, unit) = (
+            Export::new(&golden, source(form, Chip::M0)).unwrap(),
+            golden.like(&sweep(7, 1.1), true).unwrap(),
+        );
         let [below, here, above] = [-0.01, 0.0, 0.01].map(|step| {
             export.replay(&rows(&[&[x[0] + step, 0.5][..inputs]])).unwrap().remove(0).unwrap()[0]
         });
         let checks = [
             "model_self_test() == 0".into(),
             format!("!model_predict(x, &out) && out.mean == {:e}f && out.std == {:e}f", here.mean, here.std),
-            format!("!model_slopes(x, &slopes) && fabs(slopes.mean[0] - {}) < 0.02", (above.mean - below.mean) / 0.02),
+            format!(
+                "!model_slopes(x, &slopes) && fabs(slopes.mean[0] - {}) < 0.02",
+                (above.mean - below.mean) / 0.02
+            ),
             "model_choose(&(model_candidates){x, 1, MODEL_HIGHEST, 0}, MODEL_IMPROVEMENT, 1) == 0".into(),
             opens("blob", &unit, x) + " && pgm_read_byte(unit.label) == 'S'",
         ];
         let open = if form == Form::Table { "#define model_unit_open model_unit_open_table\n" } else { "" };
         let blob = export::blob(&unit, source(form, Chip::M0), "SN-7").unwrap().file.bytes;
-        let preamble = format!("{AVR}{open}static float x[] = {{0.375f, 0.5f}};\n{}", array("blob", &blob, "PROGMEM"));
-        let (folder, avr) = (written(&export), "avr-gcc -mmcu=atmega328p -Os -ffunction-sections -fdata-sections");
+        let preamble =
+            format!("{AVR}{open}static float x[] = {{0.375f, 0.5f}};\n{}", array("blob", &blob, "PROGMEM"));
+        let (folder, avr) =
+            (written(&export), "avr-gcc -mmcu=atmega328p -Os -ffunction-sections -fdata-sections");
         folder.run(&format!("{avr} -std=c99 {WARNINGS} -c model.c"));
-        folder.write("main.c", program(&preamble, &checks)).run(&format!("{avr} -Wl,--gc-sections main.c model.o -o main.elf"));
+        folder
+            .write("main.c", program(&preamble, &checks))
+            .run(&format!("{avr} -Wl,--gc-sections main.c model.o -o main.elf"));
         let sizes = folder.run("avr-size main.elf");
         let data: usize = sizes.split_whitespace().nth(7).unwrap().parse().unwrap();
         assert!(data < 128, "{kernel}: {sizes}");

@@ -20,13 +20,15 @@ type Printed = Vec<Vec<Vec<f64>>>;
 fn queries(export: &Export) -> (Vec<Vec<f64>>, usize) {
     let (model, mut random) = (export.model(), Random::new(3));
     let readings = model.readings();
-    let reading = |row: usize| readings.inputs().columns().iter().map(|column| column[row]).collect::<Vec<_>>();
+    let reading =
+        |row: usize| readings.inputs().columns().iter().map(|column| column[row]).collect::<Vec<_>>();
     let mut rows: Vec<Vec<f64>> = (0..readings.inputs().len()).map(reading).collect();
     for row in 0..rows.len() {
         let (input, range) = (row % model.inputs().len(), &model.inputs()[row % model.inputs().len()]);
         let is_level = readings.inputs().columns()[input].iter().all(|x| x.fract() == 0.0);
         let mut moved = reading(row);
-        moved[input] = if is_level { moved[input] } else { range.low + random.uniform() * (range.high - range.low) };
+        moved[input] =
+            if is_level { moved[input] } else { range.low + random.uniform() * (range.high - range.low) };
         rows.push(moved);
     }
     let (promised, used) = (rows.len(), model.inputs().iter().position(|input| !input.ignored).unwrap());
@@ -39,10 +41,15 @@ fn queries(export: &Export) -> (Vec<Vec<f64>>, usize) {
 
 fn ask(folder: &Folder, export: &Export, compiler: &str, rows: &[Vec<f64>]) -> Printed {
     let real = if export.precision() == Precision::DoubleInterface { "double" } else { "float" };
-    let full = if export.options().mean_only { "" } else { "-DHAS_DEVIATIONS" };
-    let passed = |row: &Vec<f64>| row.iter().zip(export.origins()).map(|(x, origin)| format!("{:e} ", x - origin)).collect();
-    folder.write("driver.c", include_str!("driver.c")).write("rows", rows.iter().map(passed).collect::<Vec<String>>().concat());
-    folder.run(&format!("{compiler} -std=c99 {WARNINGS} -DREAL={real} {full} driver.c model.c -lm -o driver"));
+    let full = if export.options().mean_only { "" } else { "-DERROR_BARS" };
+    let passed = |row: &Vec<f64>| {
+        row.iter().zip(export.origins()).map(|(x, origin)| format!("{:e} ", x - origin)).collect()
+    };
+    folder
+        .write("driver.c", include_str!("driver.c"))
+        .write("rows", rows.iter().map(passed).collect::<Vec<String>>().concat());
+    folder
+        .run(&format!("{compiler} -std=c99 {WARNINGS} -DREAL={real} {full} driver.c model.c -lm -o driver"));
     let printed = succeed(folder.command("sh -c ./driver").stdin(File::open(folder.path("rows")).unwrap()));
     printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
@@ -69,22 +76,30 @@ fn check(export: &Export, what: &str) -> (Vec<Vec<f64>>, Printed) {
             false => Err(kriglet::Error::NonFinite),
         };
         let status = printed[0][usize::from(!export.options().mean_only)] as i32;
-        let Ok(replayed) = replayed.map_err(|error| assert_eq!(status, Status::from(error) as i32, "{what} at {row:?}"))
+        let Ok(replayed) =
+            replayed.map_err(|error| assert_eq!(status, Status::from(error) as i32, "{what} at {row:?}"))
         else {
             continue;
         };
-        let is_outside = row.iter().zip(model.inputs()).any(|(x, input)| !(input.low..=input.high).contains(x));
+        let is_outside =
+            row.iter().zip(model.inputs()).any(|(x, input)| !(input.low..=input.high).contains(x));
         let answers = predictions(export, printed);
         assert_eq!(status, i32::from(is_outside), "{what} at {row:?}");
-        assert!(printed[1..].iter().zip(&answers).all(|(own, answer)| own[0] == answer.mean), "{what} at {row:?}");
+        assert!(
+            printed[1..].iter().zip(&answers).all(|(own, answer)| own[0] == answer.mean),
+            "{what} at {row:?}"
+        );
         // Doubles take their exponential from the C library.
-        let is_near = export.precision() != Precision::Single && export.disagreement(&answers, &replayed) < 1e-3;
+        let is_near =
+            export.precision() != Precision::Single && export.disagreement(&answers, &replayed) < 1e-3;
         assert!(answers == replayed || is_near, "{what} at {row:?}: {answers:?} is not {replayed:?}");
     }
     // This flag overrides the file's own request not to fuse.
     let fma = if cfg!(target_arch = "x86_64") { "-mfma" } else { "" };
     let fused = ask(&folder, export, &format!("clang -O1 -ffp-contract=fast {fma}"), &rows[..promised]);
-    for (printed, host) in fused.iter().zip(model.predict(&Rows::new(&names, &rows[..promised]).unwrap()).unwrap()) {
+    for (printed, host) in
+        fused.iter().zip(model.predict(&Rows::new(&names, &rows[..promised]).unwrap()).unwrap())
+    {
         let error = export.disagreement(&predictions(export, printed), &host.outputs);
         assert!(error <= TOLERANCE, "{what}, fused: {error}");
     }
@@ -100,12 +115,18 @@ fn every_entry_gives_the_bits_of_the_core_and_the_slopes_of_the_host() {
         let inputs = if kernel.starts_with("multi_fidelity") { 0..1 } else { 0..2 };
         for ((row, printed), input) in rows.iter().zip(&printed).skip(rows.len() / 2).zip(inputs.cycle()) {
             const STEP: f64 = 1e-6;
-            let moved = [-STEP, STEP].map(|step| [0, 1].map(|own| row[own] + if own == input { step } else { 0.0 }));
-            let [below, above] = crate::support::predict(&model, &crate::support::rows(&moved))[..] else { panic!() };
+            let moved =
+                [-STEP, STEP].map(|step| [0, 1].map(|own| row[own] + if own == input { step } else { 0.0 }));
+            let [below, above] = crate::support::predict(&model, &crate::support::rows(&moved))[..] else {
+                panic!()
+            };
             let rises = [above.mean - below.mean, above.std - below.std, above.latent_std - below.latent_std];
             for (which, expected) in rises.map(|rise| rise / (2.0 * STEP)).into_iter().enumerate() {
                 let found = printed[1][4 + 2 * which + input];
-                assert!((found - expected).abs() < 0.02 * expected.abs().max(1.0), "{kernel}: {found} is not {expected}");
+                assert!(
+                    (found - expected).abs() < 0.02 * expected.abs().max(1.0),
+                    "{kernel}: {found} is not {expected}"
+                );
             }
         }
     }
@@ -114,7 +135,8 @@ fn every_entry_gives_the_bits_of_the_core_and_the_slopes_of_the_host() {
 #[test]
 #[ignore = "needs GCC and Clang"]
 fn every_primitive_agrees_in_doubles() {
-    let kernel = "periodic(1, 2) + mlp(1, 1) + rational_quadratic(1, 2) + warped(gibbs(log_linear(0, 0.1)), probit())";
+    let kernel =
+        "periodic(1, 2) + mlp(1, 1) + rational_quadratic(1, 2) + warped(gibbs(log_linear(0, 0.1)), probit())";
     let model = fixed(&synthetic(15, 1, 1, |x| (x[0], 0.01)), kernel, 0.01);
     let options = Options { precision: Precision::DoubleInterface, ..source(Form::Sum, Chip::M0) };
     check(&Export::new(&model, options).unwrap(), kernel);
@@ -132,7 +154,8 @@ fn each_form_answers_slopes_and_chooses_as_the_core_does() {
         if export.options().mean_only {
             continue;
         }
-        let passed = |row: &Vec<f64>| row.iter().zip(export.origins()).map(|(x, origin)| x - origin).collect();
+        let passed =
+            |row: &Vec<f64>| row.iter().zip(export.origins()).map(|(x, origin)| x - origin).collect();
         let rows: Vec<Vec<f64>> = rows.iter().map(passed).collect();
         rust.write(&format!("src/m{index}.rs"), export.rust());
         let listed = if sample.model.outputs().len() == 1 { "[all]" } else { "all" };
@@ -205,7 +228,8 @@ fn it_picks_the_candidates_that_the_core_picks() {
 /// Runs a program that fails unless each of the `checks` is true.
 #[track_caller]
 pub fn assert_holds(folder: &Folder, sources: &str, preamble: &str, checks: &[String]) {
-    let report = "#include <stdio.h>\nvoid meter_emit(uint32_t check) { fprintf(stderr, \"check %u\\n\", check); }";
+    let report =
+        "#include <stdio.h>\nvoid meter_emit(uint32_t check) { fprintf(stderr, \"check %u\\n\", check); }";
     folder.write("main.c", program(&format!("{report}\n{preamble}"), checks));
     folder.run(&format!("gcc {SANITIZERS} main.c {sources} -lm -o main"));
     folder.run("sh -c ./main");
@@ -226,7 +250,8 @@ fn bad_arguments_get_a_status_and_change_nothing() {
         "model_choose(&among, MODEL_BOUND, 2) == 0 && model_thompson(&among, 0, 0, x) == -1",
         "model_unit_open(0, x, 4) == -1 && model_unit_open(&unit, 0, 99) == -5 && model_unit_mean(&unit, x, &mean) == -3",
     ];
-    let preamble = "#include \"model.h\"\nfloat x[] = {0.5f}, mean = 7; model_prediction out; model_gradients slopes;
+    let preamble =
+        "#include \"model.h\"\nfloat x[] = {0.5f}, mean = 7; model_prediction out; model_gradients slopes;
         model_unit unit; model_candidates among = {x, 1, MODEL_LOWEST, 0};";
     for form in [Form::Table, Form::Sum] {
         let export = Export::new(&sample("a curve with a domain").model, source(form, Chip::M4F)).unwrap();
@@ -239,7 +264,9 @@ fn bad_arguments_get_a_status_and_change_nothing() {
 fn fast_math_stops_the_build_and_a_changed_constant_fails_the_self_test() {
     for (name, array) in [("a curve in integers", "LEVELS_0["), ("a sum", "WEIGHTS[")] {
         let folder = written(&sample(name).export());
-        for flags in ["gcc -ffast-math", "clang -Ofast", "gcc -ffinite-math-only", "gcc -funsafe-math-optimizations"] {
+        for flags in
+            ["gcc -ffast-math", "clang -Ofast", "gcc -ffinite-math-only", "gcc -funsafe-math-optimizations"]
+        {
             assert_mentions(folder.fail(&format!("{flags} -c model.c")), &["-ffast-math"]);
         }
         let source = folder.read("model.c");

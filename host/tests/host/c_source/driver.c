@@ -12,22 +12,24 @@ static int read_row(REAL *x) {
     return 1;
 }
 
+#ifdef ERROR_BARS
 static void list(const REAL *values, int count) {
     for (int i = 0; i < count; i++) printf(", %.17g", (double)values[i]);
 }
+#endif
 
 int main(void) {
     REAL x[MODEL_INPUTS], means[MODEL_OUTPUTS] = {0};
     while (read_row(x)) {
         printf("[[%d", model_mean(x, means));
-#ifdef HAS_DEVIATIONS
+#ifdef ERROR_BARS
         static model_prediction answers[MODEL_OUTPUTS];
         static model_gradients slopes[MODEL_OUTPUTS];
         printf(", %d, %d", model_predict(x, answers), model_slopes(x, slopes));
 #endif
         for (int i = 0; i < MODEL_OUTPUTS; i++) {
             printf("], [%.17g", (double)means[i]);
-#ifdef HAS_DEVIATIONS
+#ifdef ERROR_BARS
             const REAL own[] = {answers[i].mean, answers[i].std, answers[i].latent_std};
             list(own, 3);
             list(slopes[i].mean, MODEL_INPUTS);

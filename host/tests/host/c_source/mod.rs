@@ -38,7 +38,8 @@ struct Sample {
 
 impl Sample {
     fn export(&self) -> Export<'_> {
-        Export::new(&self.model, self.options.clone()).unwrap_or_else(|error| panic!("{}: {error}", self.name))
+        Export::new(&self.model, self.options.clone())
+            .unwrap_or_else(|error| panic!("{}: {error}", self.name))
     }
 }
 
@@ -47,14 +48,16 @@ fn awkward() -> Model {
     let data = synthetic(30, 3, 1, |x| ((4.0 * x[1]).sin() + x[2], 0.1));
     let data = transformed(&data, |input, x| [7.0, 1.7e9 + 4096.0 * x, x][input], |y| y);
     let y = &data.targets().columns()[0];
-    let targets = Rows::from_columns(&["a", "b"], vec![y.clone(), y.iter().map(|y| (3.0 * y).exp()).collect()]);
+    let targets =
+        Rows::from_columns(&["a", "b"], vec![y.clone(), y.iter().map(|y| (3.0 * y).exp()).collect()]);
     let data = Dataset::new(data.inputs().clone(), targets.unwrap(), None).unwrap();
     fit(&data, &fit::Options { knees: vec![10.0, 0.01], ..with_kernel("matern52") })
 }
 
 /// A fitted network, whose layers are tables.
 fn network(noise: f64, truth: fn(&[f64]) -> f64) -> Model {
-    let options = fit::Options { points: Some(8), starts: Some(1), ..with_kernel("warped(rbf, net([8, 6], 1))") };
+    let options =
+        fit::Options { points: Some(8), starts: Some(1), ..with_kernel("warped(rbf, net([8, 6], 1))") };
     fit(&synthetic(120, 3, 1, |x| (truth(x), noise)), &options)
 }
 

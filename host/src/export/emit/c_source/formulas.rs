@@ -3,7 +3,7 @@
 use kriglet::field::Field;
 use kriglet::kernel::Kernel;
 use kriglet::mean::{Linear, Mean};
-use kriglet::number::{Number, layers, series, tuned};
+use kriglet::number::{EXP2_SERIES, Number, layers, series, tuned};
 use kriglet::vector::sum;
 use kriglet::warp::{Curve, Probit};
 
@@ -75,8 +75,15 @@ fn of_one(
     function(name, comment, vec![One(argument, x)], Answer::Returned(formula(x)))
 }
 
-/// The polynomials within the `float` primitives.
+/// The polynomials within the primitives.
 pub fn polynomials() -> Result<String> {
+    let exp2 = || {
+        of_one("exp2_series", "2^x, for |x| up to a half.", "x", |x| series(x, EXP2_SERIES.map(Trace::of)))
+    };
+    Ok(written(CFloat::Double, || Ok((vec![exp2()], vec![])))? + "\n\n" + &single_polynomials()?)
+}
+
+fn single_polynomials() -> Result<String> {
     written(CFloat::Float, || {
         let functions = vec![
             of_one("log2_series", "log2(1 + z)/z - 1.", "z", |z| {

@@ -117,7 +117,8 @@ impl Function {
                 .extend(check.filter(|check| checked.insert(check.clone())).into_iter().flatten());
         }
         for (index, &output) in outputs.iter().enumerate() {
-            let Text(value, _) = writer.operand(folded.place(output));
+            let place = folded.place(output);
+            let Text(value, _) = if outputs.len() == 1 { writer.last(place) } else { writer.operand(place) };
             let line = list.map_or(format!("return {value};"), |name| format!("{name}[{index}] = {value};"));
             writer.lines[TOP].push(line);
         }
@@ -228,6 +229,11 @@ impl Writer<'_> {
         } else {
             text
         }
+    }
+
+    /// The same for a function's only answer, which may be long.
+    fn last(&mut self, id: Id) -> Text {
+        if self.folded.constant(id).is_some() { self.operand(id) } else { self.expression(id) }
     }
 
     fn expression(&mut self, id: Id) -> Text {

@@ -35,12 +35,15 @@ const AVR_ARRAY_BYTES: usize = 32767;
 const DEVIATIONS: &str = "\
 It is C99 that also builds as C++, with no heap, recursion, variable-length arrays or mutable globals.
 It deviates from these rules of MISRA C:2012:
+  1.2   GCC and Clang are told what to inline, and on Arm get two DSP instructions; define NO_ASSEMBLY to do without
+  2.4   the header's enums have no tag, which a checker can take for an unused one
   2.5   the header defines each constant of the model, whether or not this file uses it
   8.7   the firmware calls the public functions, from other files
   8.9   each array stands at the top level, where it can be placed in flash
   10.1  `lowered` shifts a signed integer right, which every compiler does as a division that rounds down
   11.4  a blob's address is checked for alignment
   11.5  a blob arrives as a pointer to void, and is read in place once its checksum and sizes have passed
+  12.1  cppcheck reports some uses of ?: although each operand is in brackets
   15.5  a function returns as soon as a check fails
   19.2  a union gives a float's bits, and lets a solve reuse the memory of the covariances";
 
@@ -181,8 +184,10 @@ pub fn source(export: &Export) -> Result<String> {
         Some(section(export, include_str!("templates/interface.c.in"), io, &interface)),
     ];
     let code = sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n");
-    let code = prune::pruned(&code, &format!("{}_WITH_SUM", export.options.name.to_uppercase()));
-    let about = [preface(export, None), statement(export), DEVIATIONS.lines().map(Into::into).collect()];
+    let prefix = export.options.name.to_uppercase();
+    let code = prune::pruned(&code, &format!("{prefix}_WITH_SUM"));
+    let deviations = DEVIATIONS.replace("NO_ASSEMBLY", &format!("{prefix}_NO_ASSEMBLY"));
+    let about = [preface(export, None), statement(export), deviations.lines().map(Into::into).collect()];
     Ok(format!("{}\n{code}", super::c_header::comment(&about.join(&String::new()))))
 }
 

@@ -23,7 +23,7 @@ pub fn estimate(sum: &Sum, count: usize, chip: Chip) -> Estimate {
     // The cycles of a multiplication and of an entry of the factor in 32 and in 16 bits, the bytes of the fixed code, and those of a primitive.
     let [multiplication, entry, halved, code, primitive] = match (sum.format.arithmetic(), chip) {
         // C source in the compiler's software floats.
-        (Arithmetic::F32, Chip::M0) => [110.0, 75.0, 16.0, 6500.0, 24.0],
+        (Arithmetic::F32, Chip::M0) => [85.0, 75.0, 26.0, 6500.0, 24.0],
         (Arithmetic::F32, Chip::M3 | Chip::Rv32) => [50.0, 12.0, 7.0, 4200.0, 24.0],
         (Arithmetic::F32, Chip::M33NoDsp | Chip::Rv32F) => [2.6, 7.0, 5.5, 2400.0, 24.0],
         (Arithmetic::F32, _) => [2.2, 3.0, 1.7, 2000.0, 24.0],
