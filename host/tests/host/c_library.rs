@@ -103,6 +103,20 @@ fn two_models_link_into_one_firmware_under_each_float_abi() {
 
 #[test]
 #[ignore = "needs arm-none-eabi-gcc"]
+fn newer_cores_link_the_library_of_an_older_one() {
+    let folder = Folder::new();
+    crate::support::fixed(&synthetic(9, 1, 1, |x| (x[0], 0.1)), "rbf(1)", 0.1)
+        .save(folder.path("model.json"))
+        .unwrap();
+    folder.write("main.c", program("#include \"model.h\"", &["model_self_test() == 0".into()]));
+    for (chip, flags) in [("m0", "-mcpu=cortex-m23"), ("m33", "-mcpu=cortex-m55 -mfloat-abi=hard")] {
+        folder.run(&format!("kriglet export model.json --lang c -o . --chip {chip}"));
+        assert!(flash(&link(&folder, flags, "libmodel.a")) > 500);
+    }
+}
+
+#[test]
+#[ignore = "needs arm-none-eabi-gcc"]
 fn the_header_guards_the_abi_suits_cpp_and_states_the_linked_size() {
     let (folder, data) = (Folder::new(), synthetic(40, 3, 1, |x| (x[0] * x[1] + x[2], 0.05)));
     let names = ["*/ #error broke out \\", "a??/\n#error", "°C \u{202e}\"; int"];

@@ -56,9 +56,10 @@ pub enum Command {
     /// Print the model's answers as CSV
     #[command(after_help = "Example:\n  kriglet predict model.json queries.csv")]
     Predict(Predict),
-    /// Write the model as Rust, as a C library, or as one unit's blob
+    /// Write the model as Rust, as a C library, as C source, or as one unit's blob
     #[command(after_help = "Examples:
   kriglet export model.json --lang rust -o src
+  kriglet export model.json --lang c-source -o gp
   kriglet export model.json --lang c -o gp --name probe --chip m0
   kriglet export model.json --lang c -o gp --mean-only --tolerance 0.05
   kriglet export model.json --lang c -o gp --adapt --forget 0.999
