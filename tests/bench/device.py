@@ -19,6 +19,8 @@ from product import kriglet
 HERE = Path(__file__).resolve().parent
 OPS = ("fit", "mean", "append", "step", "var", "slopes", "sample", "exported mean", "exported var",
        "adapt", "adapted var")
+# `cargo figures` names the Rust that has the chips' targets.
+TOOLCHAIN = [f"+{os.environ['CHIP_TOOLCHAIN']}"] if "CHIP_TOOLCHAIN" in os.environ else []
 TARGETS = {"m0": "thumbv6m-none-eabi", "m3": "thumbv7m-none-eabi", "m4f": "thumbv7em-none-eabihf"}
 
 
@@ -58,7 +60,7 @@ def measure(chip: str, case: Case, opt_level: str = "3", number: str = "f32") ->
             raise ValueError(f"the export of {case.kernel} {case.n}x{case.d} has fewer points")
         generated.write_text(f"{source(case, number)} mod model {{ {exported} }}")
         subprocess.run(
-            ["cargo", "rustc", "--quiet", "--release", "--target", TARGETS[chip],
+            ["cargo", *TOOLCHAIN, "rustc", "--quiet", "--release", "--target", TARGETS[chip],
              "--target-dir", str(HERE.parents[1] / "target/device"), "--", f"--emit=obj={unit}"],
             cwd=HERE / "device", check=True,
             env=os.environ | {"CASE": str(generated), "CARGO_PROFILE_RELEASE_OPT_LEVEL": opt_level},

@@ -27,7 +27,7 @@ pub use form::sum::{Learning, Leaving, Remedy};
 pub use format::{Arithmetic, Precision};
 use kriglet::Prediction;
 pub use select::Form;
-pub use toolchain::Object;
+pub use toolchain::{Object, spare_toolchain};
 
 use crate::fit::Coarsening;
 use crate::gp::Posterior;

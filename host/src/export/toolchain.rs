@@ -26,6 +26,10 @@ const ASSEMBLED: &str = "#![no_std] core::arch::global_asm!(include_str!(\"model
 /// The project's profiles, with their levels of optimisation. `dev` is for the runner.
 const PROFILES: [(&str, &str); 2] = [("release", "3"), ("dev", "2")];
 
+/// The oldest Rust that builds the core, which stands in where the usual toolchain lacks a chip's target.
+const SPARE_TOOLCHAIN: &str = "1.95.0";
+const INSTALL_RUST: &str = "building firmware takes Rust, from https://rustup.rs";
+
 /// What the panic handler of a C library calls. It is defined nowhere.
 pub const PANIC: &str = "kriglet_prediction_must_not_panic";
 
@@ -41,6 +45,7 @@ pub struct Object {
 pub struct Project {
     pub root: PathBuf,
     target: &'static str,
+    toolchain: Option<&'static str>,
     flags: String,
     /// Whether the core must be told that there is an FPU.
     fpu: bool,
@@ -121,6 +126,33 @@ fn free_folder(cache: &Path, version: u32) -> Result<(PathBuf, fs::File)> {
     Ok((root, lock))
 }
 
+/// The rustup toolchain that builds for a chip in `folder`, if the usual one there lacks the target.
+pub fn spare_toolchain(chip: Chip, abi: FloatAbi, folder: &Path) -> Result<Option<&'static str>> {
+    let target = chip.target(abi).0;
+    let query = ["rustc", "--print", "target-libdir", "--target", target];
+    let libraries = |words: &[&str]| {
+        let printed = run(Command::new(words[0]).args(&words[1..]).current_dir(folder), INSTALL_RUST)?;
+        Ok::<_, Error>(PathBuf::from(printed.trim()))
+    };
+    let usual = libraries(&query)?;
+    if usual.exists() {
+        return Ok(None);
+    }
+    // Not to have the spare is as usual as not to have rustup, and the advice below serves both.
+    if libraries(&[&["rustup", "run", SPARE_TOOLCHAIN], &query[..]].concat())
+        .is_ok_and(|spare| spare.exists())
+    {
+        return Ok(Some(SPARE_TOOLCHAIN));
+    }
+    // Where the user runs this advice, a `rust-toolchain.toml` may pick another toolchain.
+    let name = usual.iter().skip_while(|&folder| folder != "toolchains").nth(1);
+    let toolchain = name.map(|name| format!(" --toolchain {}", name.display())).unwrap_or_default();
+    Err(Error::Tool(format!(
+        "the Rust target for an {chip} is missing; install it with\n  rustup target add{toolchain} {target}\n\
+         or, if that cannot be had, with\n  rustup target add --toolchain {SPARE_TOOLCHAIN} {target}"
+    )))
+}
+
 impl Project {
     pub fn open(chip: Chip, abi: FloatAbi) -> Result<Self> {
         if chip == Chip::Rv32F && abi == FloatAbi::Softfp {
@@ -138,20 +170,9 @@ impl Project {
         let (root, lock) = free_folder(&cache, version)?;
 
         let ((target, cpu), fpu) = (chip.target(abi), chip.has_fpu() && abi == FloatAbi::Softfp);
-        let project = Self { root, target, flags: flags(chip, cpu), fpu, _lock: lock };
-        files.iter().try_for_each(|(name, bytes)| project.write(name, bytes))?;
-        let libraries =
-            project.run(Command::new("rustc").args(["--print", "target-libdir", "--target", target]))?;
-        if !Path::new(libraries.trim()).exists() {
-            // Where the user runs this advice, a `rust-toolchain.toml` may pick another toolchain.
-            let mut folders = Path::new(libraries.trim()).iter().skip_while(|&folder| folder != "toolchains");
-            let toolchain =
-                folders.nth(1).map(|name| format!(" --toolchain {}", name.display())).unwrap_or_default();
-            return Err(Error::Tool(format!(
-                "the Rust target for an {chip} is missing; install it with\n  rustup target add{toolchain} {target}"
-            )));
-        }
-        Ok(project)
+        let toolchain = spare_toolchain(chip, abi, &root)?;
+        let project = Self { root, target, toolchain, flags: flags(chip, cpu), fpu, _lock: lock };
+        files.iter().try_for_each(|(name, bytes)| project.write(name, bytes)).map(|()| project)
     }
 
     /// Leaves a file alone if it is right already, so that cargo does not build it again.
@@ -171,7 +192,8 @@ impl Project {
     }
 
     fn run(&self, command: &mut Command) -> Result<String> {
-        run(command.current_dir(&self.root), "building firmware takes Rust, from https://rustup.rs")
+        let toolchain = self.toolchain.map(|name| ("RUSTUP_TOOLCHAIN", name));
+        run(command.current_dir(&self.root).envs(toolchain), INSTALL_RUST)
     }
 
     /// The export's object, which is in `model.o`. Linked into an empty program, it brings in just what it needs.

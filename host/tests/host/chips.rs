@@ -12,8 +12,8 @@ use object::{Object, ObjectSymbol};
 
 use crate::reference::Problem;
 use crate::support::{
-    Folder, assert_mentions, dataset, fit, fixed, measured, repository, rows, succeed, sum_on, synthetic,
-    with_kernel, with_noise,
+    Folder, assert_mentions, dataset, fit, fixed, for_chips, measured, repository, rows, succeed, sum_on,
+    synthetic, with_kernel, with_noise,
 };
 
 fn build(program: &str, chip: Chip, profile: &str) -> Vec<u8> {
@@ -33,7 +33,7 @@ fn build(program: &str, chip: Chip, profile: &str) -> Vec<u8> {
             "--target-dir",
         ])
         .arg(&folder);
-    succeed(cargo.current_dir(repository("tests/firmware")));
+    succeed(cargo.current_dir(repository("tests/firmware")).envs(for_chips()));
     std::fs::read(folder.join(target).join(profile).join(program)).unwrap()
 }
 

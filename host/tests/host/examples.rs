@@ -5,7 +5,7 @@ use std::path::Path;
 use kriglet_host::emulator::{Firmware, TIMEOUT};
 use kriglet_host::export::Chip;
 
-use crate::support::{Folder, assert_mentions, repository, succeed};
+use crate::support::{Folder, assert_mentions, for_chips, repository, succeed};
 
 fn copy_of(example: &str, files: &str) -> Folder {
     let (folder, core) = (Folder::new(), repository("core").display().to_string().replace('\\', "/"));
@@ -43,7 +43,7 @@ fn the_rust_examples_track_a_drift_and_tune_a_gain() {
     let (folder, target) = (copy_of("rust", files), Path::new(env!("CARGO_TARGET_TMPDIR")).join("examples"));
     let run = |name: &str| {
         let build = format!("cargo build --locked --release --bin {name}");
-        succeed(folder.command(&build).env("CARGO_TARGET_DIR", &target));
+        succeed(folder.command(&build).env("CARGO_TARGET_DIR", &target).envs(for_chips()));
         let elf = std::fs::read(target.join("thumbv7em-none-eabihf/release").join(name)).unwrap();
         Firmware::new(elf, Chip::M4F).run(&[], TIMEOUT).unwrap().join("\n")
     };

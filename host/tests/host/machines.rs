@@ -4,7 +4,7 @@ use std::path::Path;
 
 use kriglet_host::export::{Chip, Export, Learning, Leaving, Options, Precision};
 
-use crate::support::{Folder, assert_mentions, fixed, repository, succeed, sum_on, synthetic};
+use crate::support::{Folder, assert_mentions, fixed, for_chips, repository, succeed, sum_on, synthetic};
 
 fn model() -> kriglet_host::Model {
     fixed(&synthetic(12, 2, 1, |x| (x[0] * x[1], 0.1)), "matern32(0.5)", 0.1)
@@ -69,7 +69,7 @@ fn core_assembly(target: &str, features: &str, flags: &str) -> String {
     let mut cargo = folder.command(&format!("cargo rustc --quiet --package kriglet --target {target} --"));
     cargo.arg(format!("--emit=asm={}", folder.path("core.s").display())).args(flags.split_whitespace());
     cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("resolver"));
-    succeed(cargo.env("CARGO_INCREMENTAL", "0"));
+    succeed(cargo.env("CARGO_INCREMENTAL", "0").envs(for_chips()));
     folder.read("core.s")
 }
 

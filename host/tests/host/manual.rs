@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::c_library::M4F;
-use crate::support::{Folder, repository, succeed, synthetic};
+use crate::support::{Folder, for_chips, repository, succeed, synthetic};
 
 /// What the C fragments take for granted.
 const C_PREAMBLE: &str = "#include <math.h>\n#include \"model.h\"\n\
@@ -45,7 +45,11 @@ fn follow(page: &Path) -> usize {
                     text.lines().filter(|line| line.starts_with("kriglet ") || line.starts_with("cargo run"));
                 for line in lines.map(|line| line.split('#').next().unwrap()) {
                     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("examples");
-                    succeed(folder.command(line).env("CARGO_TARGET_DIR", target));
+                    // A build script is compiled by the firmware's toolchain, and the spare is older than the host asks for.
+                    let spare = for_chips().filter(|_| line.starts_with("cargo"));
+                    let mut command = folder.command(line);
+                    command.envs(spare).args(spare.map(|_| "--ignore-rust-version"));
+                    succeed(command.env("CARGO_TARGET_DIR", target));
                 }
             }
             ("rust", _) => _ = folder.run_rust(&text),

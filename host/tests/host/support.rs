@@ -165,6 +165,12 @@ pub fn succeed(command: &mut Command) -> String {
     stdout
 }
 
+/// The environment in which cargo builds for a chip with the toolchain that the command would take.
+pub fn for_chips() -> Option<(&'static str, &'static str)> {
+    let spare = export::spare_toolchain(Chip::M4F, export::FloatAbi::Hard, &std::env::temp_dir()).unwrap();
+    spare.map(|name| ("RUSTUP_TOOLCHAIN", name))
+}
+
 /// A folder in which to run the command.
 pub struct Folder(tempfile::TempDir);
 

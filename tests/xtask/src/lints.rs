@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use crate::{FIRMWARE_TARGET, setup};
 
-pub fn check(shell: &Shell, python: &Path) -> Result<()> {
+pub fn check(shell: &Shell, for_chips: &Shell, python: &Path) -> Result<()> {
     // A folder of their own, so that they do not wait for the tests' lock.
-    shell.set_var("CARGO_TARGET_DIR", shell.current_dir().join("target/lints"));
+    for shell in [shell, for_chips] {
+        shell.set_var("CARGO_TARGET_DIR", shell.current_dir().join("target/lints"));
+    }
     cmd!(shell, "cargo fmt --all --check").run()?;
     cmd!(shell, "rustfmt --check --edition 2024 tests/bench/gprx/src/main.rs tests/bench/device/src/case.rs")
         .run()?;
@@ -26,18 +28,22 @@ pub fn check(shell: &Shell, python: &Path) -> Result<()> {
     .env("RUSTDOCFLAGS", "-Dwarnings")
     .run()?;
     for target in setup::TARGETS {
-        cmd!(shell, "cargo clippy --quiet --package kriglet --target {target} --no-default-features --features defmt -- -Dwarnings").run()?;
+        cmd!(for_chips, "cargo clippy --quiet --package kriglet --target {target} --no-default-features --features defmt -- -Dwarnings").run()?;
     }
-    cmd!(shell, "cargo check --quiet --package kriglet --target riscv32imc-unknown-none-elf").run()?;
+    cmd!(for_chips, "cargo check --quiet --package kriglet --target riscv32imc-unknown-none-elf").run()?;
     for firmware in ["tests/firmware", "tests/bench/device", "docs/examples/rust"] {
-        let _in_firmware = shell.push_dir(firmware);
+        let _in_firmware = [shell.push_dir(firmware), for_chips.push_dir(firmware)];
         cmd!(shell, "cargo fmt --check").run()?;
-        cmd!(shell, "cargo clippy --quiet --locked --all-features --target {FIRMWARE_TARGET} -- -Dwarnings")
-            .run()?;
+        cmd!(
+            for_chips,
+            "cargo clippy --quiet --locked --all-features --target {FIRMWARE_TARGET} -- -Dwarnings"
+        )
+        .run()?;
     }
     cmd!(shell, "cargo check --quiet --locked --package kriglet-host --target {windows}").run()?;
     miri(shell)?;
-    oldest_rust(shell)
+    let oldest = setup::oldest_rust(shell)?;
+    Ok(cmd!(oldest, "cargo check --quiet --locked --package kriglet").run()?)
 }
 
 /// Runs the core's `unsafe` under Miri, which only a nightly toolchain has. It cannot run the assembly in libm.
@@ -54,20 +60,4 @@ fn miri(shell: &Shell) -> Result<()> {
     }
     Ok(cmd!(shell, "rustup run nightly cargo miri test --quiet --locked --package kriglet --test memory --features libm/force-soft-floats")
         .run()?)
-}
-
-/// Checks both crates on their `rust-version`, unless all of this is running on that already.
-fn oldest_rust(shell: &Shell) -> Result<()> {
-    let manifest = shell.read_file("host/Cargo.toml")?;
-    let version = manifest
-        .split("rust-version = \"")
-        .nth(1)
-        .and_then(|rest| rest.split('"').next())
-        .context("no rust-version")?;
-    if !cmd!(shell, "rustc --version").read()?.starts_with(&format!("rustc {version}.")) {
-        cmd!(shell, "rustup toolchain install {version} --profile minimal").run()?;
-        cmd!(shell, "rustup run {version} cargo check --locked --package kriglet --package kriglet-host")
-            .run()?;
-    }
-    Ok(())
 }

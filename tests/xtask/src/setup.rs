@@ -56,7 +56,10 @@ fn works(command: xshell::Cmd) -> bool {
     command.quiet().ignore_stdout().ignore_stderr().run().is_ok()
 }
 
-pub fn targets(shell: &Shell, targets: &[&str]) -> Result<()> {
+/// The core's `rust-version`. The command builds with it too, where the usual toolchain lacks a chip's target.
+pub const OLDEST_RUST: &str = "1.95.0";
+
+fn targets(shell: &Shell, targets: &[&str]) -> Result<()> {
     for target in targets {
         if !shell.path_exists(cmd!(shell, "rustc --print target-libdir --target {target}").read()?) {
             eprintln!("Installing the Rust target {target}");
@@ -66,6 +69,24 @@ pub fn targets(shell: &Shell, targets: &[&str]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A shell whose Rust is the oldest that builds the core.
+pub fn oldest_rust(shell: &Shell) -> Result<Shell> {
+    if !cmd!(shell, "rustup toolchain list").read()?.lines().any(|name| name.starts_with(OLDEST_RUST)) {
+        cmd!(shell, "rustup toolchain install {OLDEST_RUST} --profile minimal --component clippy").run()?;
+    }
+    let oldest = shell.clone();
+    oldest.set_var("RUSTUP_TOOLCHAIN", OLDEST_RUST);
+    Ok(oldest)
+}
+
+/// A shell whose Rust has these targets. Some mirrors serve the chips' targets only for older releases.
+pub fn chip_targets(shell: &Shell, wanted: &[&str]) -> Result<Shell> {
+    let Err(error) = targets(shell, wanted) else { return Ok(shell.clone()) };
+    eprintln!("This Rust cannot get the chips' targets, so firmware is built with {OLDEST_RUST}: {error:#}");
+    let oldest = oldest_rust(shell)?;
+    targets(&oldest, wanted).map(|()| oldest)
 }
 
 /// Where programs are unpacked that cannot be installed.
@@ -147,13 +168,13 @@ pub fn programs(shell: &Shell, programs: &[Program]) -> Result<()> {
     missing.into_iter().try_for_each(|program| install(shell, program))
 }
 
-/// All the targets and programs that the tests and the benchmarks use.
-pub fn everything(shell: &Shell) -> Result<()> {
-    targets(shell, &TARGETS)?;
+/// All the targets and programs that the tests and the benchmarks use. The shell is that of [`chip_targets`].
+pub fn everything(shell: &Shell) -> Result<Shell> {
+    let for_chips = chip_targets(shell, &TARGETS)?;
     targets(shell, &OTHER_HOSTS)?;
     cmd!(shell, "rustup component add rustfmt clippy").run()?;
     programs(shell, &[QEMU, QEMU_RISCV, ARM_GCC, MAKE, CMAKE, GIT])?;
-    programs(shell, &FOR_C_SOURCE)
+    programs(shell, &FOR_C_SOURCE).map(|()| for_chips)
 }
 
 /// A Python that has the linters for the benchmarks.
