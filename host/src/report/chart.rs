@@ -1,6 +1,6 @@
 //! Charts as SVG. All text goes through the markup's escaping.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::catalogue::Axis;
 use crate::expr::rounded;
@@ -169,7 +169,7 @@ impl Chart {
         self.with(&format!("{} at darkest", rounded(largest, 3)), PALETTE[0], Mark::Heat(cells.collect()))
     }
 
-    pub fn svg(&self) -> Markup {
+    pub fn svg(&self) -> Html {
         let [left, right, bottom, top] = FRAME;
         let corners = self.marks.iter().flat_map(|(_, _, mark)| match mark {
             Mark::Line(points) | Mark::Dots(points) | Mark::Band(points) => points.clone(),

@@ -1,6 +1,6 @@
 //! The page itself.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use super::chart::Chart;
 use super::findings::Findings;
@@ -25,7 +25,7 @@ th:first-child, td:first-child { text-align: left }
 pre { background: #f6f6f6; padding: 0.8em; white-space: pre-wrap; overflow-wrap: anywhere; font-size: 0.85em }
 ";
 
-fn section(title: &str, explanation: &str, charts: &[Chart]) -> Markup {
+fn section(title: &str, explanation: &str, charts: &[Chart]) -> Html {
     html! {
         h2 { (title) }
         p { (explanation) }
@@ -33,15 +33,15 @@ fn section(title: &str, explanation: &str, charts: &[Chart]) -> Markup {
     }
 }
 
-fn heads(names: &[&str]) -> Markup {
+fn heads(names: &[&str]) -> Html {
     html! { tr { @for name in names { th { (name) } } } }
 }
 
-fn score(score: &Score) -> Markup {
+fn score(score: &Score) -> Html {
     html! { td { (format!("{:.3}", score.nlpd)) } td { (rounded(score.rmse, 4)) } td { (format!("{:.0}%", 100.0 * score.coverage)) } }
 }
 
-fn faults(model: &Model) -> Markup {
+fn faults(model: &Model) -> Html {
     let faults = &model.summary().faults;
     html! {
         @if !faults.is_empty() {
@@ -55,7 +55,7 @@ fn faults(model: &Model) -> Markup {
     }
 }
 
-fn leaderboard(findings: &Findings) -> Result<Markup> {
+fn leaderboard(findings: &Findings) -> Result<Html> {
     let (model, summary) = (findings.model, findings.model.summary());
     let compared = [("this model", Some(model)), ("stationary baseline", findings.baseline.as_ref())];
     let scored = |(name, model): (&'static str, Option<&Model>)| {
@@ -84,7 +84,7 @@ fn leaderboard(findings: &Findings) -> Result<Markup> {
     })
 }
 
-fn regions(findings: &Findings) -> Markup {
+fn regions(findings: &Findings) -> Html {
     let name = &findings.model.inputs()[findings.inputs[0]].name;
     html! {
         h2 { "Stationary fits, region by region" }
@@ -108,7 +108,7 @@ fn regions(findings: &Findings) -> Markup {
     }
 }
 
-fn on_chips(model: &Model) -> Markup {
+fn on_chips(model: &Model) -> Html {
     let mean_only = model.summary().budget.as_ref().is_some_and(|spent| spent.mean_only);
     let coarsening = model.summary().budget.as_ref().and_then(|spent| spent.coarsening.as_ref());
     html! {
@@ -168,7 +168,7 @@ pub fn page(model: &Model) -> Result<String> {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (title) }
-                style { (PreEscaped(STYLE)) }
+                style { (Html::from_already_escaped_const(STYLE)) }
             }
             body {
                 h1 { (title) }
