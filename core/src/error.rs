@@ -105,6 +105,8 @@ pub enum Range {
     ReadingIndex,
     /// A list of the length that the other arguments call for.
     MatchingLength,
+    /// The index of an input along which the model is monotone.
+    MonotoneInput,
 }
 
 impl Range {
@@ -161,6 +163,7 @@ impl fmt::Display for Range {
             Self::WithinRbf => "at least -1/(2 lengthscale^2), for the longest lengthscale of the rbf",
             Self::InputIndex => "the index of an input",
             Self::OutputIndex => "the index of an output",
+            Self::MonotoneInput => "the index of an input along which the model is monotone",
             Self::ReadingIndex => "the index of a reading",
             Self::MatchingLength => "of the length that the other arguments call for",
         })

@@ -40,6 +40,7 @@
     clippy::unreachable
 )]
 
+pub mod classes;
 pub mod deployed;
 mod error;
 pub mod field;

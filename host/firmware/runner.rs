@@ -29,6 +29,8 @@ mod kind {
     pub const OBSERVE_WITH_NOISE: u8 = 2;
     pub const SHIFT: u8 = 3;
     pub const INIT: u8 = 4;
+    /// Its third byte is the input to find.
+    pub const INVERSE: u8 = 5;
 }
 
 #[derive(Clone, Copy)]
@@ -97,6 +99,7 @@ mod machine {
                     status => (-1, status),
                 },
                 kind::INIT => (-1, entry_init(state)),
+                kind::INVERSE => (-1, entry_predict(x, core::ptr::without_provenance(call.0[2].into()), out)),
                 _ if sizes.state == 0 => (-1, entry_predict(x, out, null())),
                 _ => (-1, entry_predict(state, x, out)),
             }
@@ -133,7 +136,7 @@ fn main() -> ! {
         // Painting takes longer than most calls, so the second byte says which to do it for.
         let (status, leaving, stack) =
             machine::call(Sizes { state, inputs, outputs }, &call, &mut out, call.0[1] != 0);
-        let answer = if call.0[0] == 0 { &out.0[..answer_bytes] } else { &[] };
+        let answer = if matches!(call.0[0], 0 | kind::INVERSE) { &out.0[..answer_bytes] } else { &[] };
         defmt::info!("answer {=i32} {=i32} {=[u8]}", status, leaving, answer);
         deepest = stack.max(deepest);
     }

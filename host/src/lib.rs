@@ -42,4 +42,4 @@ mod trace;
 pub use error::{Error, Result};
 pub use model::Model;
 pub use note::{Advice, Note};
-pub use refusal::{NoTable, Refusal};
+pub use refusal::{NoTable, Refusal, Special};

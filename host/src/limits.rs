@@ -31,6 +31,8 @@ limits! {
     COLUMNS = 1_000, "columns in a table";
     INPUTS = 100, "inputs to a model";
     OUTPUTS = 32, "outputs of a model";
+    CLASSIFIER_POINTS = 256, "points in a classifier";
+    FAMILY_ROWS = 5_000, "rows in the sweeps of a family";
     EXACT_POINTS = 10_000, "points in one covariance matrix";
     INDUCING_POINTS = 2_000, "inducing points";
     STARTS = 1_000, "starts of a fit";

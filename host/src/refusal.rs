@@ -12,8 +12,20 @@ use crate::export::Chip;
 pub enum Refusal {
     #[error("{place}: `{cell}` can be read in two ways")]
     Ambiguous { place: String, cell: String, is_date: bool },
-    #[error("{table}: the last column, `{column}`, holds text, so it cannot be the target")]
-    TargetIsText { table: String, column: String },
+    #[error("`{column}` is `{label}` in every row, so there are no classes to tell apart")]
+    OneClass { column: String, label: String },
+    #[error(
+        "{place}: no other row has `{label}` in `{column}`, and a class needs at least two; mend the label, or add rows"
+    )]
+    LoneLabel { place: String, column: String, label: String },
+    #[error("`{column}` has {labels} different labels, and a classifier takes {most} at most")]
+    TooManyClasses { column: String, labels: usize, most: usize },
+    #[error("{model} cannot {what}")]
+    NotFor { model: Special, what: &'static str },
+    #[error(
+        "there must be one pair of bounds, or one for each of the {outputs} outputs, each with the lower first"
+    )]
+    Bounds { outputs: usize },
 
     #[error("a fit needs at least 1 point and 1 start")]
     NoPointsOrStarts,
@@ -75,4 +87,24 @@ pub enum NoTable {
     Learns,
     #[error("the model has {inputs} inputs where a table takes {most} at most")]
     TooManyInputs { inputs: usize, most: usize },
+}
+
+/// The kinds of model that cannot do all that others can.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Special {
+    #[error("a classifier")]
+    Classifier,
+    #[error("a monotone model")]
+    Monotone,
+    #[error("a family's model")]
+    Family,
+}
+
+impl Special {
+    /// Fails with the first of these things that is asked for.
+    pub(crate) fn refuse(self, asked: &[(bool, &'static str)]) -> crate::Result<()> {
+        let first = asked.iter().find(|(is_asked, _)| *is_asked);
+        first.map_or(Ok(()), |&(_, what)| Err(Refusal::NotFor { model: self, what }.into()))
+    }
 }

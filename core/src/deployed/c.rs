@@ -103,6 +103,24 @@ pub fn answer<X: Copy, T>(
     )
 }
 
+/// Writes an inverse to `out`. `compute` gives the input that it has found, which is what may be outside, and the answer.
+#[inline(always)]
+pub fn inverse<X: Copy, T, const INPUTS: usize>(
+    x: In<'_, [X; INPUTS]>,
+    along: usize,
+    out: Out<'_, T>,
+    is_outside: impl FnOnce(&[X; INPUTS]) -> bool,
+    compute: impl FnOnce(&[X; INPUTS]) -> Result<(X, T)>,
+) -> i32 {
+    code(|| {
+        let (mut x, out) = (given(x)?.get(), given(out)?);
+        let (found, answer) = compute(&x)?;
+        *given(x.get_mut(along))? = found;
+        out.set(MaybeUninit::new(answer));
+        Ok(if is_outside(&x) { Status::Outside } else { Status::Done } as i32)
+    })
+}
+
 /// The goal with this number in the header.
 #[inline(always)]
 pub fn goal(number: i32) -> Result<Goal> {

@@ -3,6 +3,7 @@
 //! Generated code is constants of these types, and one-line calls to them.
 
 pub mod c;
+mod questions;
 mod unit;
 
 use core::marker::PhantomData;
@@ -84,6 +85,7 @@ where
 {
     ranges: &'a Ranges<Io, INPUTS>,
     columns: &'a [Column<F::Float>; D],
+    bounds: Option<&'a [[Io; 2]; OUTPUTS]>,
     /// The form itself.
     pub form: F,
     outputs: PhantomData<O>,
@@ -163,7 +165,31 @@ where
 {
     /// Puts a form behind these columns.
     pub const fn new(ranges: &'a Ranges<Io, INPUTS>, columns: &'a [Column<F::Float>; D], form: F) -> Self {
-        Self { ranges, columns, form, outputs: PhantomData }
+        Self { ranges, columns, bounds: None, form, outputs: PhantomData }
+    }
+
+    /// Holds each output's mean between a least and a greatest value, if there are any.
+    pub const fn within(mut self, bounds: Option<&'a [[Io; 2]; OUTPUTS]>) -> Self {
+        self.bounds = bounds;
+        self
+    }
+
+    /// The bound that an output's mean is beyond, if any.
+    #[inline(always)]
+    fn bound_passed(&self, output: usize, mean: Io) -> Option<Io> {
+        let &[low, high] = self.bounds?.get(output)?;
+        if mean.rank() < low.rank() { Some(low) } else { (high.rank() < mean.rank()).then_some(high) }
+    }
+
+    /// The answers, with the `mean` of each held within its bounds.
+    #[inline(always)]
+    fn held<A>(&self, mut answers: [A; OUTPUTS], mean: impl Fn(&mut A) -> &mut Io) -> [A; OUTPUTS] {
+        if self.bounds.is_some() {
+            for (output, mean) in answers.iter_mut().map(mean).enumerate() {
+                *mean = self.bound_passed(output, *mean).unwrap_or(*mean);
+            }
+        }
+        answers
     }
 
     /// Another form behind the same columns.
@@ -172,20 +198,22 @@ where
     where
         G: Form<D, OUTPUTS, Float = F::Float>,
     {
-        Deployed::new(self.ranges, self.columns, form)
+        Deployed::new(self.ranges, self.columns, form).within(self.bounds)
     }
 
     /// The expected value at `x`.
     #[inline(always)]
     pub fn mean(&self, x: &[Io; INPUTS]) -> Result<O::Each<Io>> {
-        try_each(self.form.means(&centred(self.columns, x))?, Io::ZERO, narrowed).map(O::each)
+        let means = try_each(self.form.means(&centred(self.columns, x))?, Io::ZERO, narrowed)?;
+        Ok(O::each(self.held(means, |mean| mean)))
     }
 
     /// The expected value at `x`, and both standard deviations.
     #[inline(always)]
     pub fn predict(&self, x: &[Io; INPUTS]) -> Result<O::Each<Prediction<Io>>> {
         let wide = self.form.predictions(&centred(self.columns, x))?;
-        try_each(wide, Prediction::ZERO, narrowed_prediction).map(O::each)
+        let answers = try_each(wide, Prediction::ZERO, narrowed_prediction)?;
+        Ok(O::each(self.held(answers, |answer| &mut answer.mean)))
     }
 
     /// The prediction at `x`, with its gradients. They are zero along an input that is ignored.
@@ -202,8 +230,14 @@ where
             }
             Ok(slopes)
         };
-        try_each(self.form.gradients(&centred(self.columns, x))?, Slopes::flat(Prediction::ZERO), narrow)
-            .map(O::each)
+        let wide = self.form.gradients(&centred(self.columns, x))?;
+        let mut answers = try_each(wide, Slopes::flat(Prediction::ZERO), narrow)?;
+        for (output, slopes) in answers.iter_mut().enumerate() {
+            if let Some(bound) = self.bound_passed(output, slopes.prediction.mean) {
+                (slopes.prediction.mean, slopes.mean) = (bound, [Io::ZERO; INPUTS]);
+            }
+        }
+        Ok(O::each(answers))
     }
 
     /// The place of the candidate to try next, for the sake of one output.
@@ -219,7 +253,14 @@ where
             Rule::Bound(width) => Rule::Bound(converted(width)),
             Rule::Improvement(best) => Rule::Improvement(converted(best)),
         };
-        rule.best(goal, output, candidates.iter().map(|x| self.form.predictions(&centred(self.columns, x))))
+        let answers = |x: &[Io; INPUTS]| {
+            let mut answers = self.form.predictions(&centred(self.columns, x))?;
+            for (output, Prediction { mean, .. }) in answers.iter_mut().enumerate() {
+                *mean = self.bound_passed(output, converted(*mean)).map_or(*mean, converted);
+            }
+            Ok(answers)
+        };
+        rule.best(goal, output, candidates.iter().map(answers))
     }
 
     /// One random function's values at `inputs`, which are left in `scratch`.

@@ -4,7 +4,9 @@
 //! |---|---|---|
 //! | a [table](table::Table) | polynomial pieces of the mean and both standard deviations | a search and a few multiplications |
 //! | a kernel sum, which is a [`Posterior`](crate::Posterior) | points, weights and a factor | O(n²) in its points |
+//! | a [grid](grid::Grid), for a monotone model | values with straight lines between them | a search and a few multiplications |
 
+pub mod grid;
 mod sum;
 pub mod table;
 mod target;

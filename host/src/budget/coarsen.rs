@@ -64,6 +64,8 @@ impl Budget {
             median(&along.iter().map(|answer| answer.outputs[output].std).collect::<Vec<_>>())
         };
         let floors = [vec![], (0..model.outputs().len()).map(usual).filter(|&std| std > 0.0).collect()];
+        // A family's units get the same coarsening, and floors from its own wide error bars would swamp theirs.
+        let floors = &floors[..if model.summary().family.is_some() { 1 } else { 2 }];
         let trials: Vec<Trial> =
             floors.iter().map(|floors| self.shrink(model, floors, whole.as_ref())).collect::<Result<_>>()?;
         let smallest =

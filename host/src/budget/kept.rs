@@ -56,6 +56,9 @@ impl Kept {
     /// Fits a model. If a search's is to be a kernel sum, it keeps the fewest points that predict held-out rows as well
     /// as all of them and that the chip holds, or else the number in the options.
     pub fn fit(data: &Dataset, options: &fit::Options, target: &export::Options) -> Result<Self> {
+        if super::special(data, options, target.form)?.is_some() {
+            return Ok(Self::whole(Model::fit(data, options)?, target));
+        }
         let is_sum = |inputs: usize| {
             target.form == Form::Sum || (target.form == Form::Auto && inputs > AVERAGED_INPUTS)
         };

@@ -4,6 +4,7 @@ mod coarsen;
 mod contest;
 mod kept;
 mod ladder;
+mod special;
 mod teacher;
 
 pub use kept::{Kept, OnChip, Size};
@@ -12,7 +13,7 @@ use crate::emulator::{self, TIMEOUT};
 use crate::export::{self, Chip, Estimate, Export, Form};
 use crate::fit::{self, AVERAGED_INPUTS, Spent};
 use crate::table::Dataset;
-use crate::{Advice, Error, Model, Note, Refusal, Result};
+use crate::{Advice, Error, Model, Note, Refusal, Result, Special};
 use contest::Contest;
 use teacher::Taught;
 
@@ -66,6 +67,12 @@ impl Budget {
         }
         let budget =
             Self { flash_bytes: self.flash_bytes.map(|bytes| bytes.min(self.chip.flash_bytes())), ..*self };
+        match special(data, options, self.form)? {
+            Some(Special::Classifier) => return budget.classifier(data, options),
+            Some(Special::Monotone) => return budget.announced(budget.monotone(data, options)?),
+            Some(Special::Family) => return budget.announced(budget.family(data, options)?),
+            None => {}
+        }
         let taught = Taught::new(data, options)?;
         let has_table = self.form == Form::Table
             || (self.form == Form::Auto && taught.model.used_inputs() <= AVERAGED_INPUTS);
@@ -186,6 +193,18 @@ impl Budget {
     fn too_small(&self, Used { flash_bytes, cycles }: Used) -> Error {
         Refusal::BudgetTooSmall { flash_bytes, cycles, chip: self.chip, mean_only: self.mean_only }.into()
     }
+}
+
+/// The kind of model that a fit will give, unless it is a plain regression. Fails if that cannot have this `form`.
+fn special(data: &Dataset, options: &fit::Options, form: Form) -> Result<Option<Special>> {
+    Ok(match () {
+        () if data.has_classes() => Some(Special::Classifier),
+        () if !options.monotone.is_empty() => {
+            Special::Monotone.refuse(&[(form == Form::Sum, "be a kernel sum, which has no guarantee")])?;
+            Some(Special::Monotone)
+        }
+        () => options.unit.as_ref().map(|_| Special::Family),
+    })
 }
 
 /// A size such as `8192`, `8KiB`, `8k` or `1.5 MiB`, in bytes. As on a chip's data sheet, a K is 1024.

@@ -49,13 +49,14 @@ pub struct Run {
 /// One query's answers.
 #[derive(Clone, Debug)]
 pub struct Compared {
-    /// For each output. An export of the mean alone has NaN for its standard deviations.
+    /// For each output. An export of the mean alone has NaN for its standard deviations. A classifier's means are the
+    /// probabilities of its classes.
     pub chip: Vec<Prediction<f64>>,
     /// For each output.
     pub host: Vec<Prediction<f64>>,
     /// Whether the chip found the query beyond the training range.
     pub outside: bool,
-    /// The largest error, as a share of the host's `std`.
+    /// The largest error, as a share of the host's `std`. For a classifier, [`TOLERANCE`] stands for all that is allowed.
     pub error: f64,
     /// Whether the query is within one span of the range of the readings, where agreement is promised.
     pub promised: bool,
@@ -85,6 +86,16 @@ impl Run {
 pub fn usual_queries(model: &Model, count: usize) -> Rows {
     let readings = model.readings().inputs;
     spread(&readings, model.first_input(), 0, count)
+}
+
+/// The same for an inverse, with each reading's output in place of the input `along`.
+pub fn usual_inverse_queries(model: &Model, along: usize, count: usize) -> Result<Rows> {
+    let Dataset { inputs, targets, .. } = model.readings();
+    let mut columns = inputs.columns().to_vec();
+    columns[along].clone_from(&targets.columns()[0]);
+    let rows =
+        Rows::from_columns(inputs.names(), columns)?.renamed(&inputs.names()[along], &targets.names()[0])?;
+    Ok(spread(&rows, along, 0, count))
 }
 
 /// `count` of the `readings` that an export has learned from: for a window, of the last that it can hold.
@@ -166,13 +177,23 @@ pub fn run_after(
     qemu::check_installed(export.options().chip)?;
     let at_query = |row, cause| queries.locate(Error::Row { row, cause });
     let answers_of = |host: &dyn Reference| -> Result<Vec<_>> {
-        let answers = host.reference_at(model.framed(queries)?.as_ref()).into_iter().enumerate();
-        answers.map(|(row, host)| host.map_err(|cause| at_query(row, cause))).collect()
+        let held = |mut answers: Vec<_>| {
+            model.hold(&mut answers);
+            answers
+        };
+        export.special_answers(queries).unwrap_or_else(|| {
+            let answers = host.reference_at(model.framed(queries)?.as_ref()).into_iter().enumerate();
+            answers.map(|(row, host)| host.map(held).map_err(|cause| at_query(row, cause))).collect()
+        })
     };
     // A query that the host refuses is reported before the long wait.
     answers_of(model)?;
-    let (stream, rows, object) =
-        (Stream::new(export, readings)?, model.full_rows(queries)?, export.compile()?);
+    let inverted = export.inverse().map(|along| model.in_place_of(queries, along)).transpose()?;
+    let (stream, rows, object) = (
+        Stream::new(export, readings)?,
+        model.full_rows(inverted.as_ref().unwrap_or(queries))?,
+        export.compile()?,
+    );
     let (firmware, entries) = link(export, &object.bytes)?;
 
     let asked = rows.iter().map(|row| Call::Predict(stream.passed(row)));
@@ -196,7 +217,8 @@ pub fn run_after(
             later.iter().fold((input.low, input.high), |(low, high), &x| (low.min(x), high.max(x)));
         2.0 * low - high..=2.0 * high - low
     };
-    let ranges: Vec<_> = model.inputs().iter().map(range).collect();
+    let mut ranges: Vec<_> = model.inputs().iter().map(range).collect();
+    export.inverse().into_iter().for_each(|along| ranges[along] = f64::MIN..=f64::MAX);
     let compare =
         |(row, (Reply { status, predictions: chip, .. }, host)): (usize, (Reply, Vec<Prediction<f64>>))| {
             let error = export.disagreement(&chip, &host);

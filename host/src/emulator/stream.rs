@@ -31,6 +31,7 @@ impl Stream {
         let (model, learning) = (export.model(), export.options().learning);
         let mut stream =
             Self { calls: learning.iter().map(|_| Call::Init).collect(), origins: export.origins().to_vec() };
+        export.inverse().into_iter().for_each(|along| stream.origins[along] = 0.0);
         let Some(readings) = readings else { return Ok(stream) };
         let is_window = match learning {
             None => {

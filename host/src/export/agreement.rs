@@ -184,7 +184,7 @@ impl Reference for Model {
     }
 
     fn reference_at(&self, x: MatRef<'_, f64>) -> Vec<Answers> {
-        self.frame().unwarped(self.warped_answers(x, with_some_noise))
+        self.unbounded_answers(x, with_some_noise)
     }
 }
 

@@ -44,6 +44,14 @@ impl Precision {
         }
     }
 
+    /// The nearest bounds that the interface can carry and that are no wider.
+    pub(crate) fn inward(self, [low, high]: [f64; 2]) -> [f64; 2] {
+        [(low, 1.0), (high, -1.0)].map(|(end, sign)| match self.carried(end) {
+            near if sign * near < sign * end => self.next(near, sign),
+            near => near,
+        })
+    }
+
     /// Answers as the interface carries them, unless they overflow it.
     pub(crate) fn carried_answers(
         self,

@@ -1,6 +1,6 @@
 //! Turns a model into constants for a chip, after checking that the chip's arithmetic will do.
 //!
-//! It is a small compiler. The host's posterior is the source, each of the two forms is one way for a chip to give
+//! It is a small compiler. The host's posterior is the source, each form is one way for a chip to give
 //! its answers, `select` picks the cheapest that agrees, and `emit` writes that out.
 
 mod agreement;
@@ -12,6 +12,7 @@ mod form;
 mod format;
 mod gcc;
 mod select;
+mod special;
 pub(crate) mod toolchain;
 
 use std::borrow::Cow;
@@ -27,12 +28,13 @@ pub use form::sum::{Learning, Leaving, Remedy};
 pub use format::{Arithmetic, Precision};
 use kriglet::Prediction;
 pub use select::Form;
+pub use special::PROBABILITY_TOLERANCE;
 pub use toolchain::{Object, spare_toolchain};
 
 use crate::fit::Coarsening;
 use crate::gp::Posterior;
 use crate::table::{Dataset, Rows};
-use crate::{Advice, Error, Model, Note, Refusal, Result};
+use crate::{Advice, Error, Model, Note, Refusal, Result, Special};
 use agreement::{Probe, Probes};
 use emit::{c_header, c_library, c_source, rust};
 use form::{Checked, ChipForm};
@@ -95,6 +97,10 @@ pub struct Export<'a> {
     varied: Vec<Vec<f64>>,
     /// Whether the C library has all its functions.
     is_whole: bool,
+    /// The input whose inverse is what gets measured and run, if any.
+    inverse: Option<usize>,
+    /// The least room for a unit's blob.
+    unit_bytes: usize,
 }
 
 /// One unit's calibration, ready to be written.
@@ -115,6 +121,14 @@ impl<'a> Export<'a> {
     /// Finds the form. This needs no compiler: the host replays the chip's arithmetic.
     pub fn new(model: &'a Model, options: Options) -> Result<Self> {
         check_name(&options.name)?;
+        let options = special::suited(model, options)?;
+        match model.typical_unit().filter(|_| model.grid().is_none()) {
+            Some(unit) => Self::for_units(model, &unit?, options),
+            None => Self::of(model, options),
+        }
+    }
+
+    fn of(model: &'a Model, options: Options) -> Result<Self> {
         if options.mean_only && options.learning.is_some() {
             return Err(Refusal::LearningFromMeans.into());
         }
@@ -141,11 +155,24 @@ impl<'a> Export<'a> {
             let text = "a kernel sum cannot hold an average, so this is the model's best single kernel";
             Note::advising(text, Advice::PredictFromOneKernel)
         }));
-        let probes = if model.members().is_empty() { probes } else { Probes::new(&model, &*model)? };
+        let is_one_kernel = model.members().is_empty() && model.grid().is_none();
+        let probes = if is_one_kernel { probes } else { Probes::new(&model, &*model)? };
         let checks = probes.few(4, false).cloned().collect();
         let varied =
             probes.few(16, false).chain(probes.few(8, true)).map(|probe| probe.row.clone()).collect();
-        Ok(Self { model, options, coarsening, chosen, error, note, checks, varied, is_whole: true })
+        Ok(Self {
+            model,
+            options,
+            coarsening,
+            chosen,
+            error,
+            note,
+            checks,
+            varied,
+            is_whole: true,
+            inverse: None,
+            unit_bytes: 0,
+        })
     }
 
     /// Leaves slopes, decisions, the self-test and units out of the C library, which then compiles about four times as
@@ -177,6 +204,9 @@ impl<'a> Export<'a> {
     pub(crate) fn entries(&self) -> Vec<String> {
         let functions = match (self.options.learning, self.options.mean_only) {
             (Some(_), _) => &["state_predict", "state_observe", "state_init"][..],
+            _ if self.model.classes().is_some() => &["classify"],
+            (None, false) if self.inverse.is_some() => &["inverse"],
+            (None, true) if self.inverse.is_some() => &["inverse_mean"],
             (None, false) => &["predict", "mean"],
             (None, true) => &["mean"],
         };
@@ -188,9 +218,9 @@ impl<'a> Export<'a> {
         &self.options
     }
 
-    /// The form that answers predictions.
+    /// The form that answers predictions. A monotone model's grid counts as a table.
     pub fn form(&self) -> Form {
-        if self.chosen.table().is_some() { Form::Table } else { Form::Sum }
+        if let Chosen::Sum(_) = self.chosen { Form::Sum } else { Form::Table }
     }
 
     /// That form with its size and its arithmetic, in a few words.
@@ -200,7 +230,12 @@ impl<'a> Export<'a> {
 
     /// What it is expected to take of the chip.
     pub fn estimate(&self) -> Estimate {
-        self.chosen.main().estimate(self.options.chip).rounded()
+        let (Estimate { flash_bytes, cycles }, has_fpu) =
+            (self.chosen.main().estimate(self.options.chip), self.options.chip.has_fpu());
+        let classes = self.model.classes().map_or(0, |classes| classes.labels.len());
+        // Measured with `kriglet run`: what turns log-odds into probabilities.
+        let flash_bytes = flash_bytes + classes.min(1) * (500 + 8 * self.model.inputs().len());
+        Estimate { flash_bytes, cycles: cycles + classes as u64 * if has_fpu { 50 } else { 400 } }.rounded()
     }
 
     /// The flash in that estimate, before it is rounded.
@@ -237,7 +272,7 @@ impl<'a> Export<'a> {
 
     /// The same, in words.
     pub fn agreement(&self) -> String {
-        self.coarsening.describe(self.error)
+        self.class_agreement().unwrap_or_else(|| self.coarsening.describe(self.error))
     }
 
     /// Likewise, the error of a chip's answers for one query.
@@ -248,7 +283,14 @@ impl<'a> Export<'a> {
     /// The chip's answers at each row, from the core's own code run on the host. Columns match by name.
     pub fn replay(&self, queries: &Rows) -> Result<Vec<kriglet::Result<Vec<Prediction<f64>>>>> {
         let (chip, rows) = (self.chosen.main().replay()?, self.model.full_rows(queries)?);
-        Ok(rows.iter().map(|row| self.precision().carried_answers(chip(row)?)).collect())
+        let held = |(output, answer): (usize, Prediction<f64>)| Prediction {
+            mean: self.held(output, answer.mean),
+            ..answer
+        };
+        let answers = |row: &Vec<f64>| {
+            Ok(self.precision().carried_answers(chip(row)?)?.into_iter().enumerate().map(held).collect())
+        };
+        Ok(rows.iter().map(answers).collect())
     }
 
     /// The number of points in the kernel sum.
@@ -258,7 +300,9 @@ impl<'a> Export<'a> {
 
     /// The table's pieces along each input, or none for a kernel sum.
     pub fn pieces(&self) -> Vec<usize> {
-        self.chosen.table().map(|table| table.arrays.pieces()).unwrap_or_default()
+        let of_grid =
+            self.chosen.grid().map(|grid| grid.stored.shape().iter().map(|knots| knots - 1).collect());
+        self.chosen.table().map(|table| table.arrays.pieces()).or(of_grid).unwrap_or_default()
     }
 
     /// The size of the form's arrays.
@@ -292,12 +336,10 @@ impl<'a> Export<'a> {
         let mut notes = Vec::new();
         if self.precision() != Precision::Single {
             let speed = match self.arithmetic() {
-                Arithmetic::WideIntegers => {
+                Arithmetic::WideIntegers if self.chosen.grid().is_none() => {
                     ", and the chip computes in 64-bit integers, about 9 times slower on an m4f"
                 }
-                Arithmetic::F64 if self.options.chip != Chip::M7 => {
-                    ", and the compiler's software doubles are slow"
-                }
+                _ if self.options.chip != Chip::M7 => ", and the compiler's software doubles are slow",
                 _ => "",
             };
             let narrow = if self.chosen.main().format().chip.has_fpu() { "f32" } else { "32-bit integers" };
@@ -421,6 +463,8 @@ pub fn blob(unit: &Model, options: Options, label: &str) -> Result<Calibration> 
             "a blob cannot keep learning; export the unit as Rust or C for that".into(),
         ));
     }
+    let kind = unit.special().filter(|&kind| kind != Special::Family);
+    kind.map_or(Ok(()), |kind| kind.refuse(&[(true, "be a blob, so export it as Rust or C")]))?;
     let options = Options { is_c_source: false, ..options };
     emit::blob::encode(unit, &Export::new(unit.golden.as_deref().unwrap_or(unit), options)?, label)
 }

@@ -2,6 +2,7 @@
 
 use super::agreement::Probes;
 use super::emit::fingerprint;
+use super::form::grid::Grid;
 use super::form::sum::Sum;
 use super::form::table::{MOST_INPUTS, Table};
 use super::form::{Checked, ChipForm, Estimate};
@@ -30,6 +31,7 @@ pub enum Chosen {
     Sum(Sum),
     /// With the kernel sum behind it, if there is one for this chip and this interface.
     Table(Table, Option<Sum>),
+    Grid(Grid),
 }
 
 pub struct Selection {
@@ -44,13 +46,21 @@ impl Chosen {
         match self {
             Self::Sum(sum) => sum,
             Self::Table(table, _) => table,
+            Self::Grid(grid) => grid,
         }
     }
 
     pub fn table(&self) -> Option<&Table> {
         match self {
-            Self::Sum(_) => None,
             Self::Table(table, _) => Some(table),
+            _ => None,
+        }
+    }
+
+    pub fn grid(&self) -> Option<&Grid> {
+        match self {
+            Self::Grid(grid) => Some(grid),
+            _ => None,
         }
     }
 
@@ -58,6 +68,7 @@ impl Chosen {
         match self {
             Self::Sum(sum) => Some(sum),
             Self::Table(_, sum) => sum.as_ref(),
+            Self::Grid(_) => None,
         }
     }
 }
@@ -172,6 +183,7 @@ pub fn for_c_source(
     let marks = |chosen: &Chosen| chosen.sum().map(|sum| fingerprint::of_sum(model, sum));
     let (before, is_sum) = (marks(&chosen), chosen.table().is_none());
     let mut selection = match chosen {
+        Chosen::Grid(_) => return Ok(Selection { chosen: Checked { form: chosen, error }, note }),
         Chosen::Sum(sum) => {
             let Checked { form, error } = again(&sum).unwrap_or(Ok(Checked { form: sum, error }))?;
             Selection { chosen: Checked { form: Chosen::Sum(form), error }, note: None }
@@ -210,6 +222,10 @@ pub fn select(
     coarsening: &Coarsening,
     probes: &Probes,
 ) -> Result<Selection> {
+    if let Some(grid) = model.grid() {
+        let Checked { form, error } = Grid::new(model, grid, options)?;
+        return Ok(Selection { chosen: Checked { form: Chosen::Grid(form), error }, note: None });
+    }
     let (inputs, chip) = (model.used_inputs(), options.chip);
     let needs_table = options.form == Form::Table || !coarsening.is_none() || !model.members().is_empty();
     let obstacle = match () {

@@ -99,7 +99,7 @@ impl<'a> Job<'a> {
                 "every input column is constant, so there is nothing for the target to depend on".into(),
             ));
         }
-        let frame = Frame { columns: data.inputs.names().to_vec(), used, knees };
+        let frame = Frame { columns: data.inputs.names().to_vec(), used, knees, is_log_odds: false };
         let batch = Batch::new(data, &frame)?;
         let target = |column: faer::ColRef<'_, f64>| {
             let whole = Axis::new(column.iter().copied().filter(|y| !y.is_nan()).collect());
@@ -204,7 +204,7 @@ impl<'a> Job<'a> {
     }
 
     /// Inducing points stay within the data. Along an input with two values, such as a level, they stay put.
-    fn bounds(&self, learner: &Learner, start: &[f64]) -> Bounds {
+    pub fn bounds(&self, learner: &Learner, start: &[f64]) -> Bounds {
         let range = |axis: &Axis| Some(free_range(axis)?.map(|end| (end - axis.mean) / axis.std));
         let ranges: Vec<Option<[f64; 2]>> = self.inputs.iter().map(range).collect();
         let places = start[learner.unknowns.len()..]

@@ -1,6 +1,7 @@
 //! Learns a model from readings: one kernel that is named, or the best that a search finds.
 
 mod average;
+mod classes;
 mod climb;
 mod compare;
 mod constant;
@@ -8,6 +9,7 @@ mod deep;
 mod descent;
 mod exact;
 mod examples;
+mod family;
 mod features;
 mod inducing;
 mod job;
@@ -27,7 +29,11 @@ mod validate;
 
 use std::sync::Arc;
 
+pub(crate) use classes::Classifier;
+pub use classes::{Calibration, Classes, Trial};
 pub use compare::{Coarsening, Sharing, Spent, Tradeoff, tradeoff};
+pub(crate) use family::fit as fit_family;
+pub use family::{Family, Setting};
 pub(crate) use job::subset_with_extremes;
 pub use likelihood::Likelihood;
 pub(crate) use study::{Attempt, Care, Design, Lesson, Shape, Study};
@@ -77,8 +83,32 @@ pub struct Options {
     /// Learn each target, or all of them, on a [logarithmic scale](kriglet::form::TargetWarp) with this knee, or as it is
     /// if that is infinite. With none, a search chooses and a named kernel takes the targets as they are.
     pub knees: Vec<f64>,
+    /// The inputs along which the mean must never fall, or never rise.
+    pub monotone: Vec<(String, Direction)>,
+    /// The least and the greatest mean of each output, or of all. Either may be infinite.
+    pub bounds: Vec<[f64; 2]>,
+    /// The input that says which unit of a product each row is from. The model is then that of the [`Family`].
+    pub unit: Option<String>,
     /// Told what the fit is working on.
     pub progress: Option<Listener>,
+}
+
+/// Which way a monotone mean goes as an input rises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// It never falls.
+    Increasing = 1,
+    /// It never rises.
+    Decreasing = -1,
+}
+
+impl Direction {
+    pub(crate) fn claim(self, output: &str, input: &str) -> String {
+        format!(
+            "`{output}` never {} as `{input}` rises",
+            if self == Self::Increasing { "falls" } else { "rises" }
+        )
+    }
 }
 
 /// What hears of a fit's progress, from any thread.
@@ -137,6 +167,17 @@ impl Options {
             knees: frame.knees.iter().map(|knee| knee.unwrap_or(f64::INFINITY)).collect(),
             ..self.clone()
         }
+    }
+
+    /// The bounds of each of so many outputs, with `None` for an open end.
+    pub(crate) fn bounds_for(&self, outputs: usize) -> Result<Vec<[Option<f64>; 2]>> {
+        if ![0, 1, outputs].contains(&self.bounds.len()) || !self.bounds.iter().all(|[low, high]| low < high)
+        {
+            return Err(Refusal::Bounds { outputs }.into());
+        }
+        let own = |output: usize| self.bounds.get(output).or(self.bounds.first());
+        let closed = |ends: &[f64; 2]| ends.map(|end| end.is_finite().then_some(end));
+        Ok((0..outputs).map(|output| own(output).map_or([None; 2], closed)).collect())
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -13,7 +13,9 @@ use rayon::prelude::*;
 use super::exact::{keep_above, keep_variance_below, match_known_noise, pull_back_residuals};
 use super::optimise::{Evaluation, Objective};
 use crate::catalogue::Axis;
-use crate::gp::{Batch, Frame, JITTER, Learner, Points, Prior, WeightedPoints, factor_and_inverse, product};
+use crate::gp::{
+    Adjoints, Batch, Frame, JITTER, Learner, Points, Prior, WeightedPoints, factor_and_inverse, product,
+};
 use crate::trace::add_into;
 use crate::{Error, Result};
 
@@ -70,7 +72,7 @@ struct Solved {
     bound: f64,
 }
 
-fn scale_rows(matrix: &Mat<f64>, factors: &[f64]) -> Mat<f64> {
+pub fn scale_rows(matrix: &Mat<f64>, factors: &[f64]) -> Mat<f64> {
     let mut scaled = matrix.clone();
     (0..matrix.ncols()).for_each(|column| {
         scaled.col_as_slice_mut(column).iter_mut().zip(factors).for_each(|(x, factor)| *x *= factor)
@@ -78,7 +80,7 @@ fn scale_rows(matrix: &Mat<f64>, factors: &[f64]) -> Mat<f64> {
     scaled
 }
 
-fn row_dots(a: &Mat<f64>, b: &Mat<f64>) -> Vec<f64> {
+pub fn row_dots(a: &Mat<f64>, b: &Mat<f64>) -> Vec<f64> {
     let mut dots = vec![0.0; a.nrows()];
     for column in 0..a.ncols() {
         dots.iter_mut()
@@ -214,6 +216,38 @@ fn condition_group(
     Ok((WeightedPoints { x: z, weights, factor }, bound))
 }
 
+/// Inducing points, with the inverse of their factor L.
+pub struct Inducing<'a> {
+    pub z: &'a Mat<f64>,
+    pub points: &'a Points,
+    pub inverse: &'a Mat<f64>,
+    pub inputs: &'a [Axis],
+}
+
+impl Inducing<'_> {
+    /// Finishes the gradient of a bound that depends on V, whose rows are L⁻¹k. `by_whitened` is its gradient with respect
+    /// to V, transposed, times V, and `adjoints` is what has come through k.
+    pub fn pull_back(
+        &self,
+        learner: &Learner,
+        theta: &[f64],
+        by_whitened: &Mat<f64>,
+        mut adjoints: Adjoints,
+        gradient: &mut [f64],
+    ) {
+        let Self { z, points, inverse, inputs } = *self;
+        // Twice the gradient with respect to the points' own covariance.
+        let by_gram = -product(inverse.transpose(), product(by_whitened.as_ref(), inverse.as_ref()).as_ref());
+        let by_gram = (&by_gram + by_gram.transpose()) * 0.5;
+        (0..z.nrows()).for_each(|i| adjoints.variance_mut()[i] = 0.5 * (1.0 + JITTER) * by_gram[(i, i)]);
+        learner.pull_back_pairs(theta, by_gram.as_ref(), (points, &mut adjoints), None, gradient);
+        let by_z = learner.pull_back_points(theta, z.as_ref(), &adjoints, gradient);
+        for (index, slope) in gradient[theta.len()..].iter_mut().enumerate() {
+            *slope = by_z[(index / inputs.len(), index % inputs.len())] * inputs[index % inputs.len()].std;
+        }
+    }
+}
+
 impl Objective for Sparse<'_> {
     fn evaluate(&mut self, coordinates: &[f64]) -> Result<Evaluation> {
         let Self { learner, batch, inputs, most_variance } = *self;
@@ -269,21 +303,11 @@ impl Objective for Sparse<'_> {
                 ]
             })?;
 
-        // Twice the gradient with respect to the inducing points' own covariance.
-        let by_gram = -product(
-            basis.inverse.transpose(),
-            product(by_whitened.as_ref(), basis.inverse.as_ref()).as_ref(),
-        );
-        let by_gram = (&by_gram + by_gram.transpose()) * 0.5;
         let (mut adjoints, mut gradient) = (basis.points.zeroed(), vec![0.0; coordinates.len()]);
         adjoints.values = by_point;
         add_into(&mut gradient, by_theta.col_as_slice(0));
-        (0..z.nrows()).for_each(|i| adjoints.variance_mut()[i] = 0.5 * (1.0 + JITTER) * by_gram[(i, i)]);
-        learner.pull_back_pairs(theta, by_gram.as_ref(), (&basis.points, &mut adjoints), None, &mut gradient);
-        let by_z = learner.pull_back_points(theta, z.as_ref(), &adjoints, &mut gradient);
-        for (index, slope) in gradient[theta.len()..].iter_mut().enumerate() {
-            *slope = by_z[(index / inputs.len(), index % inputs.len())] * inputs[index % inputs.len()].std;
-        }
+        let inducing = Inducing { z: &z, points: &basis.points, inverse: &basis.inverse, inputs };
+        inducing.pull_back(learner, theta, &by_whitened, adjoints, &mut gradient);
         let cost = learner.penalty(theta, &mut gradient) + noise_cost[(0, 0)] - solved.bound;
         Ok(Evaluation { cost, log_likelihood: solved.bound, gradient })
     }

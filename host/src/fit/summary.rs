@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::descent::MOST_POINTS;
 use super::job::{Fit, Job};
-use super::{Folds, Score, Sharing, Spent};
+use super::{Classes, Family, Folds, Score, Sharing, Spent};
 use crate::gp::Batch;
 
 /// One model that was tried and held-out rows were predicted with.
@@ -118,6 +118,12 @@ pub struct Summary {
     /// The step that the first target is rounded to, if the noise was held above that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rounding: Option<f64>,
+    /// If the model is a classifier, its classes and how well it tells them apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub classes: Option<Classes>,
+    /// If the model is that of a family of units, what to measure on each.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub family: Option<Family>,
     /// What the user should know, such as ignored columns and parameters on a bound.
     pub notes: Vec<crate::Note>,
 }

@@ -15,7 +15,13 @@ pub struct Frame {
     pub used: Vec<(usize, f64)>,
     /// For each target in turn. Any past the end are plain.
     pub knees: Vec<Option<f64>>,
+    /// Whether the outputs are a classifier's log-odds.
+    pub is_log_odds: bool,
 }
+
+/// Log-odds have no error bars, and are given this `std` so that a chip can be held to them. Errors of 5% of it move no
+/// probability by as much as 0.01.
+pub const LOG_ODDS_STD: f64 = 0.38;
 
 impl Frame {
     /// A round number among values that sit far from zero, such as timestamps, or else zero. So far out,
@@ -62,7 +68,10 @@ impl Frame {
     }
 
     /// A GP's answers in the targets' own units.
-    pub fn unwarped(&self, answers: Vec<Answers>) -> Vec<Answers> {
+    pub fn unwarped(&self, mut answers: Vec<Answers>) -> Vec<Answers> {
+        for answer in answers.iter_mut().flatten().flatten().take_while(|_| self.is_log_odds) {
+            (answer.std, answer.latent_std) = (LOG_ODDS_STD, 0.0);
+        }
         let row = |row: Answers| {
             row?.into_iter()
                 .enumerate()

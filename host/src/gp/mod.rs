@@ -15,7 +15,7 @@ pub(crate) use average::{Average, mixed};
 pub(crate) use batch::{BOUNDLESS, Batch};
 pub(crate) use covariance::{Adjoints, Points};
 pub(crate) use dense::{cholesky, factor_and_inverse, invert_lower, lower_part, product, square_of_lower};
-pub(crate) use frame::Frame;
+pub(crate) use frame::{Frame, LOG_ODDS_STD};
 pub(crate) use posterior::{Answers, Posterior, WeightedPoints};
 pub(crate) use prior::{Learner, Prior, Spec};
 pub(crate) use replay::{Replay, ReplayedPrior};
@@ -55,7 +55,7 @@ impl Kernel {
         Ok(Self {
             prior: Prior::new(
                 &Spec::of_kernel(expr),
-                Frame { columns: near.names().to_vec(), used, knees: vec![] },
+                Frame { columns: near.names().to_vec(), used, knees: vec![], is_log_odds: false },
             )?,
         })
     }

@@ -57,7 +57,8 @@ impl Model {
         let is_labelled = |&place: &usize| {
             self.inputs().iter().any(|input| input.name == names[place] && !input.labels.is_empty())
         };
-        let roles = Roles { labelled: (0..names.len()).filter(is_labelled).collect(), targets };
+        let roles =
+            Roles { labelled: (0..names.len()).filter(is_labelled).collect(), named: vec![], targets };
         let mut rows = table.rows_as(names, optional, &roles)?;
         self.inputs()
             .iter()
@@ -105,8 +106,19 @@ impl Model {
         }
     }
 
-    /// The answers at these inputs. A `noise` is in the units of the first output, and takes the place of the model's.
-    pub(crate) fn answers(&self, x: MatRef<'_, f64>, noise: Option<&[f64]>) -> Vec<Answers> {
+    /// The same in the targets' own units, or else a monotone model's own answers. No bounds hold them yet.
+    pub(crate) fn unbounded_answers(
+        &self,
+        x: MatRef<'_, f64>,
+        ask: impl Fn(&Posterior, MatRef<'_, f64>) -> Vec<Answers>,
+    ) -> Vec<Answers> {
+        self.grid_answers(x)
+            .unwrap_or_else(|| self.posterior.prior.frame.unwarped(self.warped_answers(x, ask)))
+    }
+
+    /// The GPs' answers, before any grid or bounds. A `noise` is in the units of the first output, and takes the place of
+    /// the model's.
+    pub(super) fn unshaped_answers(&self, x: MatRef<'_, f64>, noise: Option<&[f64]>) -> Vec<Answers> {
         let (frame, mut answers) =
             (&self.posterior.prior.frame, self.warped_answers(x, |posterior, x| posterior.predict(x, None)));
         for (row, &noise) in answers.iter_mut().zip(noise.unwrap_or_default()) {
@@ -117,6 +129,19 @@ impl Model {
                 .for_each(|(answer, output)| answer.std = answer.latent_std.hypot(output.scale * noise));
         }
         frame.unwarped(answers)
+    }
+
+    /// The model's answers at these inputs, likewise.
+    pub(crate) fn answers(&self, x: MatRef<'_, f64>, noise: Option<&[f64]>) -> Vec<Answers> {
+        let with_noise = |mut answers: Vec<Answers>| {
+            for (row, &noise) in answers.iter_mut().zip(noise.unwrap_or_default()) {
+                row.iter_mut().flatten().for_each(|answer| answer.std = answer.latent_std.hypot(noise));
+            }
+            answers
+        };
+        let mut answers = self.grid_answers(x).map_or_else(|| self.unshaped_answers(x, noise), with_noise);
+        answers.iter_mut().flatten().for_each(|row| self.hold(row));
+        answers
     }
 
     /// The inputs to look for in a table that has `others` columns besides. An ignored one need not be there.
@@ -206,13 +231,25 @@ impl Model {
             }
             None => self.posterior.leave_one_out(batch.y.as_ref()),
         };
+        // A grid is taken to move the answer of the other readings as far as it moves that of all.
+        let x = self.framed(&readings.inputs)?;
+        let shaped =
+            self.grid_answers(x.as_ref()).map(|held| (self.unshaped_answers(x.as_ref(), None), held));
         let errors = |(row, answers): (usize, Answers)| {
-            let error = |(output, answer): (usize, Prediction<f64>)| match readings.targets.columns()[output]
-                [row]
-            {
-                y if y.is_nan() => Ok((y, y)),
-                y => prior.frame.warp(output).prediction(answer).map(|answer| (y - answer.mean, answer.std)),
+            let (shift, wider) = match &shaped {
+                Some((free, held)) => {
+                    let (free, held) = (free[row].clone()?[0], held[row].clone()?[0]);
+                    (held.mean - free.mean, (held.std.powi(2) - free.std.powi(2)).max(0.0).sqrt())
+                }
+                None => (0.0, 0.0),
             };
+            let error =
+                |(output, answer): (usize, Prediction<f64>)| match readings.targets.columns()[output][row] {
+                    y if y.is_nan() => Ok((y, y)),
+                    y => prior.frame.warp(output).prediction(answer).map(|answer| {
+                        (y - self.outputs()[output].held(answer.mean + shift), answer.std.hypot(wider))
+                    }),
+                };
             answers?.into_iter().enumerate().map(error).collect()
         };
         Ok(answers.into_iter().enumerate().map(errors).collect::<kriglet::Result<_>>()?)

@@ -9,6 +9,8 @@ impl Model {
     /// are not ignored. Several outputs have `mean_0`, `scale_0` and so on. If an input is far from zero there is
     /// an `origin`, to subtract from the inputs in `f64`. A target on a logarithmic scale has a `target` warp.
     pub fn constructor(&self) -> Result<String> {
+        self.special()
+            .map_or(Ok(()), |kind| kind.refuse(&[(true, "be written as a kernel for the core alone")]))?;
         let Prior { code, frame, .. } = &self.posterior.prior;
         let statement = |name: &str, code: &crate::catalogue::Code| {
             format!("let {name} = {};\n", code.render::<f32>(crate::catalogue::Style::Checked))

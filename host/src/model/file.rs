@@ -3,15 +3,16 @@
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
+use super::monotone::grid::Grid;
 use crate::expr::Expr;
-use crate::fit::{Coarsening, Feature, Summary};
+use crate::fit::{Classes, Coarsening, Family, Feature, Setting, Summary};
 use crate::gp::{Frame, Spec, WeightedPoints};
 use crate::table::{Dataset, Rows};
 use crate::{Error, Result, limits};
 
 const FORMAT: &str = "kriglet-model";
 /// The version of the model file that this release writes.
-pub const VERSION: u64 = 2;
+pub const VERSION: u64 = 3;
 
 /// An input column.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,6 +54,13 @@ pub struct Output {
     /// the noise are then on that scale.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub knee: Option<f64>,
+    /// The least and the greatest value of its mean, where it has them.
+    #[serde(default, skip_serializing_if = "is_open")]
+    pub bounds: [Option<f64>; 2],
+}
+
+fn is_open(bounds: &[Option<f64>; 2]) -> bool {
+    *bounds == [None; 2]
 }
 
 /// One of the models that an average is made of.
@@ -89,6 +97,8 @@ pub struct Contents {
     pub readings: Readings,
     pub inducing: Option<Stored>,
     pub golden: Option<Box<Golden>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grid: Option<Grid>,
 }
 
 /// Column by column.
@@ -179,6 +189,22 @@ impl Contents {
         require(self.outputs.iter().all(|output| output.scale > 0.0), "an output's `scale` is not positive")?;
         let mut knees = self.outputs.iter().filter_map(|output| output.knee);
         require(knees.all(|knee| knee > 0.0), "an output's `knee` is not positive")?;
+        require(
+            self.outputs.iter().map(Output::limits).all(|[low, high]| low < high),
+            "an output's `bounds` are out of order",
+        )?;
+        let is_sound =
+            |grid: &Grid| self.outputs.len() == 1 && grid.is_sound(used) && self.fit.classes.is_none();
+        require(self.grid.iter().all(is_sound), "the `grid` is not monotone, or its parts do not match")?;
+        let match_outputs = |Classes { labels, confusion, .. }: &Classes| {
+            let sizes = [labels.len(), confusion.len()].into_iter().chain(confusion.iter().map(Vec::len));
+            sizes.into_iter().all(|size| size == self.outputs.len() + 1) && self.average.is_empty()
+        };
+        require(self.fit.classes.iter().all(match_outputs), "the `classes` do not match the outputs")?;
+        let is_a_row =
+            |own: &Setting| own.inputs.len() == self.inputs.len() && own.targets.len() == self.outputs.len();
+        let is_planned = |family: &Family| !family.plan.is_empty() && family.plan.iter().all(is_a_row);
+        require(self.fit.family.iter().all(is_planned), "the family's `plan` does not match the columns")?;
         let is_whole = |Member { weight, outputs, .. }: &Member| {
             (0.0..=1.0).contains(weight)
                 && weight.is_normal()
@@ -257,6 +283,7 @@ impl Contents {
             columns: self.inputs.iter().map(|input| input.name.clone()).collect(),
             used: used.collect(),
             knees,
+            is_log_odds: self.fit.classes.is_some(),
         }
     }
 

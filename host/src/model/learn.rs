@@ -1,7 +1,7 @@
 //! Makes a model: from readings by a fit, and from the contents of its file.
 
 use super::file::Contents;
-use super::{Input, Member, Model, Output, sound, unit};
+use super::{Input, Member, Model, Output, monotone, sound, unit};
 use crate::Result;
 use crate::catalogue::Axis;
 use crate::expr::Expr;
@@ -15,15 +15,33 @@ const KEPT_READINGS: usize = 2_000;
 impl Model {
     /// Learns a model from readings. Unless the options name a kernel or keep every row, wild readings are left out.
     pub fn fit(data: &Dataset, options: &fit::Options) -> Result<Self> {
-        Self::fit_and(data, options, |_, _| ())
+        if data.has_classes() {
+            let tried = Self::classifiers(data, options)?;
+            return Self::classifier(&tried, tried.best_within(usize::MAX));
+        }
+        Self::fit_unshaped(data, options)?.made_monotone(&options.monotone)
     }
 
-    /// The same. `keep` is shown each fit with the readings that it learned from, and the last is the model's.
+    /// The GP of a model of numbers, before it is made monotone.
+    pub(crate) fn fit_unshaped(data: &Dataset, options: &fit::Options) -> Result<Self> {
+        let Some(column) = &options.unit else {
+            options.monotone.first().map_or(Ok(()), |_| monotone::check(data, &options.monotone))?;
+            return Self::fit_and(data, options, |_, _| ());
+        };
+        let (fitted, data) =
+            fit::fit_family(data, column, options).map_err(|error| data.inputs.locate(error))?;
+        options.monotone.first().map_or(Ok(()), |_| monotone::check(&data, &options.monotone))?;
+        let model = Self::of(fitted, &data, options)?;
+        model.check_bounds().map(|()| model)
+    }
+
+    /// The same for one unit's readings. `keep` is shown each fit with the readings that it learned from, and the last is the model's.
     pub(crate) fn fit_and<'a>(
         data: &Dataset,
         options: &'a fit::Options,
         keep: impl Fn(&Dataset, Option<fit::Lesson<'a>>),
     ) -> Result<Self> {
+        options.bounds_for(data.targets.names().len())?;
         let mut model = sound::fit(data, options, |data| {
             let (fitted, lesson) = fit::fit(data, options).map_err(|error| data.inputs.locate(error))?;
             keep(data, lesson);
@@ -33,7 +51,7 @@ impl Model {
             let note = model.wildest_reading()?;
             model.contents.fit.note(note);
         }
-        Ok(model)
+        model.check_bounds().map(|()| model)
     }
 
     /// Learns from every one of the readings.
@@ -56,11 +74,13 @@ impl Model {
                 labels: data.inputs.labels(number).to_vec(),
             }
         };
+        let bounds = options.bounds_for(spec.outputs.len())?;
         let output = |(number, (name, (mean, scale))): (usize, (&String, (Expr, f64)))| Output {
             name: name.clone(),
             mean,
             scale,
             knee: frame.knee(number),
+            bounds: bounds[number],
         };
         // A table can give each output the error bars of its own rows, which one factor cannot.
         let can_be_a_table =
@@ -96,6 +116,7 @@ impl Model {
             readings: kept.as_ref().unwrap_or(data).into(),
             inducing: inducing.as_ref().map(Into::into),
             golden: None,
+            grid: None,
             fit: summary,
         };
         Self::build(contents, true).map_err(|error| data.inputs.locate(error))
@@ -109,12 +130,9 @@ impl Model {
         let distances: Vec<f64> = self.leave_one_out()?.iter().map(distance).collect();
         let row = crate::spread::least(distances.iter().map(|distance| -distance));
         Ok((distances[row] > fit::WILD).then(|| {
-            let inputs = self.readings().inputs;
-            let at: Vec<String> =
-                inputs.names().iter().zip(inputs.cells(row)).map(|(name, cell)| format!("{name} = {cell}")).collect();
             format!(
                 "the reading at {} is {:.0} standard deviations from what the others predict; if it is a fault, remove it and fit again",
-                at.join(", "),
+                self.readings().inputs.values(row),
                 distances[row]
             )
         }))

@@ -1,11 +1,14 @@
 //! A fitted model: its predictions, and its file.
 
 mod answers;
+mod bounds;
 mod categories;
+mod classes;
 mod constructor;
 mod file;
 mod inspection;
 mod learn;
+pub(crate) mod monotone;
 mod screen;
 mod settings;
 mod sound;
@@ -14,6 +17,7 @@ mod unit;
 use std::path::Path;
 
 pub use answers::Answer;
+pub use classes::Classified;
 pub use file::{Input, Member, Output, VERSION};
 pub use inspection::{Defect, Inspection};
 
@@ -21,7 +25,7 @@ use crate::expr::Expr;
 use crate::fit::{self, Summary};
 use crate::gp::{Average, Posterior, Replay, ReplayedPrior, Spec};
 use crate::table::{self, Dataset, Rows};
-use crate::{Error, Result, files};
+use crate::{Error, Result, Special, files};
 use file::Contents;
 
 /// A Gaussian process conditioned on readings, or an average of several.
@@ -126,7 +130,16 @@ impl Model {
         &self.contents.average
     }
 
-    /// The model with its one kernel in place of any average, as a kernel sum holds it.
+    /// What kind of model it is, unless it is a plain regression.
+    pub fn special(&self) -> Option<Special> {
+        match () {
+            () if self.classes().is_some() => Some(Special::Classifier),
+            () if self.grid().is_some() => Some(Special::Monotone),
+            () => self.summary().family.as_ref().map(|_| Special::Family),
+        }
+    }
+
+    /// The model with its one kernel in place of any average, as a kernel sum holds it. A monotone model keeps its grid.
     pub fn with_one_kernel(mut self) -> Self {
         self.contents.average.clear();
         self.contents.fit.choose_one_kernel();

@@ -7,17 +7,26 @@ use super::file::{Contents, Golden};
 use crate::fit::Summary;
 use crate::gp::{BOUNDLESS, WeightedPoints};
 use crate::table::{Dataset, Rows, Table};
-use crate::{Error, Result};
+use crate::{Error, Result, Special};
 
 impl Model {
     /// Keeps this model's one kernel, its noise and scaling, and conditions them on another unit's readings. With
-    /// `on_top` the readings correct this model's curve, and otherwise they replace it.
+    /// `on_top` the readings correct this model's curve, and otherwise they replace it. On a family's model they always
+    /// correct it. The unit has this model's bounds, and is monotone where this one is.
     pub fn like(&self, readings: &Dataset, on_top: bool) -> Result<Self> {
+        let named = |(input, direction): (usize, _)| (self.inputs()[input].name.clone(), direction);
+        self.unshaped_like(readings, on_top)?
+            .made_monotone(&Vec::from_iter(self.monotone().into_iter().map(named)))
+    }
+
+    fn unshaped_like(&self, readings: &Dataset, on_top: bool) -> Result<Self> {
         if self.golden.is_some() {
             return Err(Error::Fit(
                 "that model is itself one unit's; give the golden model that it came from".into(),
             ));
         }
+        Special::Classifier.refuse(&[(self.classes().is_some(), "be the golden model of a unit")])?;
+        let on_top = on_top || self.summary().family.is_some();
         let pick = |rows: &Rows, names: Vec<(&String, Option<f64>)>| {
             let column = |&(name, constant): &(&String, Option<f64>)| {
                 rows.column(name)
@@ -42,13 +51,27 @@ impl Model {
             readings: (&Dataset::new(inputs, targets, readings.noise.clone())?).into(),
             inducing: None,
             golden: Some(Box::new(Golden { on_top, model: self.contents.clone() })),
+            grid: None,
             ..self.contents.clone()
         };
         Self::build(contents, true).map_err(|error| readings.inputs.locate(error))
     }
 
+    /// A unit of a family that has been measured as planned, if this is a family's model. Its readings are drawn at random.
+    pub(crate) fn typical_unit(&self) -> Option<Result<Self>> {
+        let plan = &self.summary().family.as_ref()?.plan;
+        Some((|| {
+            let inputs = Rows::new(&self.input_names(), &Vec::from_iter(plan.iter().map(|own| &own.inputs)))?;
+            let draw = |output: usize| Ok(self.sample(&inputs, output, false, 1, 0)?.remove(0));
+            let names: Vec<&String> = self.outputs().iter().map(|output| &output.name).collect();
+            let targets = Rows::from_columns(&names, (0..names.len()).map(draw).collect::<Result<_>>()?)?;
+            self.unshaped_like(&Dataset::new(inputs, targets, None)?, true)
+        })())
+    }
+
     /// Reads the columns that [`like`](Self::like) takes from a table.
     pub fn unit_readings(&self, table: &Table, noise_column: Option<&str>) -> Result<Dataset> {
+        Special::Classifier.refuse(&[(self.classes().is_some(), "be the golden model of a unit")])?;
         self.readings_in(table, noise_column, false)
     }
 
@@ -73,6 +96,7 @@ impl Model {
 
     /// Reads further readings from a table, with their own noise if it has the model's column for that.
     pub fn more_readings(&self, table: &Table) -> Result<Dataset> {
+        self.special().map_or(Ok(()), |kind| kind.refuse(&[(true, "keep learning on the device")]))?;
         self.readings_in(
             table,
             self.noise_column().filter(|name| crate::table::find(table.names(), name).is_ok()),

@@ -103,7 +103,7 @@ impl<'a> Findings<'a> {
             .chain([None]);
         let can_hold_out = data.inputs.len() >= fit::FEWEST_TO_HOLD_OUT;
         let tradeoffs = sizes
-            .filter(|_| can_hold_out)
+            .filter(|_| can_hold_out && model.monotone().is_empty())
             .map(|points| fit::tradeoff(&data, &Options { points, ..like.clone() }));
         let mut failures = Vec::new();
         Ok(Self {

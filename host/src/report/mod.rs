@@ -1,7 +1,9 @@
 //! One self-contained page about a model, and pictures of kernels.
 
 mod chart;
+mod classes;
 mod curves;
+mod family;
 mod figures;
 mod findings;
 mod page;

@@ -25,7 +25,7 @@ th:first-child, td:first-child { text-align: left }
 pre { background: #f6f6f6; padding: 0.8em; white-space: pre-wrap; overflow-wrap: anywhere; font-size: 0.85em }
 ";
 
-fn section(title: &str, explanation: &str, charts: &[Chart]) -> Html {
+pub(super) fn section(title: &str, explanation: &str, charts: &[Chart]) -> Html {
     html! {
         h2 { (title) }
         p { (explanation) }
@@ -33,7 +33,7 @@ fn section(title: &str, explanation: &str, charts: &[Chart]) -> Html {
     }
 }
 
-fn heads(names: &[&str]) -> Html {
+pub(super) fn heads(names: &[&str]) -> Html {
     html! { tr { @for name in names { th { (name) } } } }
 }
 
@@ -41,7 +41,7 @@ fn score(score: &Score) -> Html {
     html! { td { (format!("{:.3}", score.nlpd)) } td { (rounded(score.rmse, 4)) } td { (format!("{:.0}%", 100.0 * score.coverage)) } }
 }
 
-fn faults(model: &Model) -> Html {
+pub(super) fn faults(model: &Model) -> Html {
     let faults = &model.summary().faults;
     html! {
         @if !faults.is_empty() {
@@ -108,7 +108,7 @@ fn regions(findings: &Findings) -> Html {
     }
 }
 
-fn on_chips(model: &Model) -> Html {
+pub(super) fn on_chips(model: &Model) -> Html {
     let mean_only = model.summary().budget.as_ref().is_some_and(|spent| spent.mean_only);
     let coarsening = model.summary().budget.as_ref().and_then(|spent| spent.coarsening.as_ref());
     html! {
@@ -137,6 +137,12 @@ fn on_chips(model: &Model) -> Html {
 pub fn page(model: &Model) -> Result<String> {
     /// The inputs whose learned curves are drawn.
     const LEADING: usize = 3;
+    if let Some(classes) = model.classes() {
+        return super::classes::page(model, classes);
+    }
+    if let Some(family) = &model.summary().family {
+        return super::family::page(model, family);
+    }
     let findings = Findings::new(model)?;
     let ((headline, sentences), inputs, summary) = (findings.verdict()?, &findings.inputs, model.summary());
     let title =
@@ -161,6 +167,51 @@ pub fn page(model: &Model) -> Result<String> {
         .into_iter()
         .flatten()
         .collect::<Vec<_>>();
+    let body = html! {
+        div.verdict { h2 { "Verdict: " (headline) } ul { @for sentence in &sentences { li { (sentence) } } } }
+        (guarantees(model))
+        (fit)
+        (faults(model))
+        (section("Residuals", "Each reading's error when it is left out. With honest error bars, 19 in 20 fall inside the band, evenly across the range.", &findings.residuals()))
+        (regions(&findings))
+        (section("What the model learned", "These are read from the covariance, so they count every part of the kernel. \
+            Flat lines and a straight warp mean a stationary model.", &learned))
+        (section("Samples", "Functions that the model finds plausible before and after the readings.", &findings.samples()?))
+        (section("Covariance", "A stationary kernel has the same band all along the diagonal, and slices of one shape.", &findings.covariance()?))
+        (section("Beyond the data", "One span further on each side. Trust the band there, not the mean.", &findings.fits(&inputs[..1], 1.0)?))
+        @if findings.tradeoffs.len() > 1 {
+            (section("Accuracy against bytes", "A kernel sum held at fewer points, as --points does. The last keeps every reading.", &findings.accuracy_against_bytes()))
+            table {
+                (heads(&["points", "bytes", "held-out NLPD", "RMSE", "coverage"]))
+                @for tradeoff in &findings.tradeoffs { tr { td { (tradeoff.points) } td { (tradeoff.bytes) } (score(&tradeoff.held_out)) } }
+            }
+        }
+        (leaderboard(&findings)?)
+        (on_chips(model))
+        h2 { "The model" }
+        p { (summary.rows) " readings, held at " (model.points()) " points." }
+        pre { "kernel: " (model.kernel()) "\nnoise: " (model.noise()) @for output in model.outputs() { "\nmean: " (output.mean) @if let Some(knee) = output.knee { "\nknee: " (knee) } } }
+        @if model.members().len() > 1 {
+            p { "That is the best single kernel, which the sections on what was learned and on the covariance show. The answers average these:" }
+            pre { @for member in model.members() { (format!("{:.0}%", 100.0 * member.weight)) " kernel: " (member.kernel) "; noise: " (member.noise) "\n" } }
+        }
+        ul { @for note in summary.notes.iter().map(|note| &note.text).chain(&findings.failures) { li { (note) } } }
+    };
+    Ok(document(&title, body))
+}
+
+pub(super) fn guarantees(model: &Model) -> Html {
+    let guarantees = model.guarantees();
+    html! {
+        @if !guarantees.is_empty() {
+            h2 { "Guarantees" }
+            p { "These hold for the mean at every input, on the host and on every chip. Random samples are not held to them." }
+            ul { @for guarantee in guarantees { li { (guarantee) } } }
+        }
+    }
+}
+
+pub(super) fn document(title: &str, body: Html) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -170,37 +221,8 @@ pub fn page(model: &Model) -> Result<String> {
                 title { (title) }
                 style { (Html::from_already_escaped_const(STYLE)) }
             }
-            body {
-                h1 { (title) }
-                div.verdict { h2 { "Verdict: " (headline) } ul { @for sentence in &sentences { li { (sentence) } } } }
-                (fit)
-                (faults(model))
-                (section("Residuals", "Each reading's error when it is left out. With honest error bars, 19 in 20 fall inside the band, evenly across the range.", &findings.residuals()))
-                (regions(&findings))
-                (section("What the model learned", "These are read from the covariance, so they count every part of the kernel. \
-                    Flat lines and a straight warp mean a stationary model.", &learned))
-                (section("Samples", "Functions that the model finds plausible before and after the readings.", &findings.samples()?))
-                (section("Covariance", "A stationary kernel has the same band all along the diagonal, and slices of one shape.", &findings.covariance()?))
-                (section("Beyond the data", "One span further on each side. Trust the band there, not the mean.", &findings.fits(&inputs[..1], 1.0)?))
-                @if findings.tradeoffs.len() > 1 {
-                    (section("Accuracy against bytes", "A kernel sum held at fewer points, as --points does. The last keeps every reading.", &findings.accuracy_against_bytes()))
-                    table {
-                        (heads(&["points", "bytes", "held-out NLPD", "RMSE", "coverage"]))
-                        @for tradeoff in &findings.tradeoffs { tr { td { (tradeoff.points) } td { (tradeoff.bytes) } (score(&tradeoff.held_out)) } }
-                    }
-                }
-                (leaderboard(&findings)?)
-                (on_chips(model))
-                h2 { "The model" }
-                p { (summary.rows) " readings, held at " (model.points()) " points." }
-                pre { "kernel: " (model.kernel()) "\nnoise: " (model.noise()) @for output in model.outputs() { "\nmean: " (output.mean) @if let Some(knee) = output.knee { "\nknee: " (knee) } } }
-                @if model.members().len() > 1 {
-                    p { "That is the best single kernel, which the sections on what was learned and on the covariance show. The answers average these:" }
-                    pre { @for member in model.members() { (format!("{:.0}%", 100.0 * member.weight)) " kernel: " (member.kernel) "; noise: " (member.noise) "\n" } }
-                }
-                ul { @for note in summary.notes.iter().map(|note| &note.text).chain(&findings.failures) { li { (note) } } }
-            }
+            body { h1 { (title) } (body) }
         }
     };
-    Ok(page.into_string())
+    page.into_string()
 }

@@ -60,7 +60,7 @@ pub struct Cells {
     ends: Vec<u32>,
 }
 
-fn is_missing(cell: &str) -> bool {
+pub fn is_missing(cell: &str) -> bool {
     const SPREADSHEET_ERRORS: [&str; 6] = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
     SPREADSHEET_ERRORS.contains(&cell)
         || ["", "na", "n/a", "#n/a", "nan", "-nan", "<na>", "nat", "null", "none", "-", "--", "—", "?"]

@@ -58,6 +58,11 @@ impl Dataset {
         &self.targets
     }
 
+    /// Whether the target is a class, and not a number.
+    pub fn has_classes(&self) -> bool {
+        !self.targets.labels(0).is_empty()
+    }
+
     /// The readings without rows that are copies of others, if there are any: they would pass for proof that
     /// there is no noise. Equal rows stay where a coarse target makes it likely that real repeats coincide.
     pub(crate) fn without_copies(&self) -> Option<Self> {

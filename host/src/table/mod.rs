@@ -39,12 +39,18 @@ pub struct Selection {
     pub y: Vec<String>,
     /// A column with each reading's standard deviation.
     pub noise: Option<String>,
+    /// Whether the target's numbers are labels. Text always is.
+    pub classes: bool,
+    /// A column that says which unit of a product each row is from. It becomes the last input.
+    pub unit: Option<String>,
 }
 
 /// Which of the columns that are taken are not just numbers that every row must have, by their places among those.
 #[derive(Default)]
 pub(crate) struct Roles {
     pub labelled: Vec<usize>,
+    /// Classes or serial numbers.
+    pub named: Vec<usize>,
     /// A row needs only one of these.
     pub targets: std::ops::Range<usize>,
 }
@@ -187,26 +193,21 @@ impl Table {
             |names: &[String]| names.iter().map(|name| self.position(name)).collect::<Result<Vec<_>>>();
         let (mut x, mut y, noise) =
             (named(&selection.x)?, named(&selection.y)?, named(selection.noise.as_slice())?);
-        let (mut notes, mut categories) = (Vec::new(), Vec::new());
+        let (mut notes, mut categories, unit) = (Vec::new(), Vec::new(), named(selection.unit.as_slice())?);
         let is_category = |column: &usize| labels::is_category(&self.columns[*column]);
+        x.retain(|column| !unit.contains(column));
         if x.is_empty() || y.is_empty() {
-            let is_free = |column: &usize| x.is_empty() && !y.contains(column) && !noise.contains(column);
-            categories = (0..self.names.len()).filter(is_free).filter(is_category).collect();
-            let mut rest = self.numeric(&[&x[..], &y, &noise, &categories].concat(), &mut notes);
+            let mut free: Vec<usize> = (0..self.names.len()).collect();
+            free.retain(|column| ![&x, &y, &noise, &unit].iter().any(|taken| taken.contains(column)));
             if y.is_empty() {
-                let is_free = |column: &usize| !x.contains(column) && !noise.contains(column);
-                let last = (0..self.names.len())
-                    .filter(is_free)
-                    .rfind(|&column| self.columns[column].kind() != Kind::Missing);
-                if let Some(last) = last.filter(|last| rest.last().is_some_and(|number| number != last)) {
-                    return Err(Refusal::TargetIsText {
-                        table: self.source.clone(),
-                        column: self.names[last].clone(),
-                    }
-                    .into());
-                }
-                y.extend(rest.pop());
+                y.extend(free.iter().rfind(|&&column| self.columns[column].kind() != Kind::Missing));
             }
+            categories = free
+                .into_iter()
+                .filter(|column| x.is_empty() && !y.contains(column))
+                .filter(is_category)
+                .collect();
+            let rest = self.numeric(&[&x[..], &y, &noise, &unit, &categories].concat(), &mut notes);
             if x.is_empty() {
                 x = [&rest[..], &categories].concat();
                 x.sort_unstable();
@@ -225,13 +226,23 @@ impl Table {
                 found.join("; ")
             )));
         }
+        let has_classes =
+            selection.classes || y.iter().any(|&column| self.columns[column].kind() == Kind::Text);
+        if has_classes && y.len() > 1 {
+            return Err(Error::Input(format!(
+                "{}: a target of classes must be the only target",
+                self.source
+            )));
+        }
         let places =
             |holds: &dyn Fn(&usize) -> bool| (0..x.len()).filter(|&place| holds(&x[place])).collect();
-        let roles = Roles { labelled: places(&is_category), targets: x.len()..x.len() + y.len() };
+        let (labelled, optional) = (places(&is_category), places(&|column| categories.contains(column)));
+        let x = [&x[..], &unit].concat();
+        let named = (x.len() - unit.len()..x.len() + usize::from(has_classes)).collect();
+        let roles = Roles { labelled, named, targets: x.len()..x.len() + y.len() };
         let mut inputs = self.take(&[&x[..], &y, &noise].concat(), &roles, notes)?;
         let noise = selection.noise.as_ref().map(|_| inputs.split_off(x.len() + y.len()));
         let targets = inputs.split_off(x.len());
-        let optional = places(&|column| categories.contains(column));
         Ok(Dataset { optional, ..Dataset::new(inputs, targets, noise)? })
     }
 
@@ -241,6 +252,13 @@ impl Table {
             let cells = &self.columns[column];
             if roles.labelled.contains(&place) {
                 let (labels, values) = labels::numbered(cells);
+                return Ok((Written::Labels(labels), values));
+            }
+            if roles.named.contains(&place) {
+                // A column that does not read as numbers throughout is taken as the text that it is.
+                let numbers =
+                    (cells.kind() == Kind::Number).then(|| cells.values(self.dialect).ok()).flatten();
+                let (labels, values) = labels::sorted(cells, numbers);
                 return Ok((Written::Labels(labels), values));
             }
             let values = cells.values(self.dialect).map_err(|(row, problem)| {

@@ -108,6 +108,27 @@ impl Rows {
         }
     }
 
+    /// Says that a column's values 0, 1 and so on stand for these labels. A target with labels is one of classes.
+    pub fn with_labels(mut self, column: usize, labels: &[impl AsRef<str>]) -> Result<Self> {
+        let is_place = |&value: &f64| value == value.abs().round() && value < labels.len() as f64;
+        if !self.columns.get(column).is_some_and(|values| values.iter().all(is_place)) {
+            return Err(Error::Input(format!(
+                "column {column} must hold places among its {} labels",
+                labels.len()
+            )));
+        }
+        self.written[column] =
+            Written::Labels(labels.iter().map(|label| label.as_ref().to_owned()).collect());
+        Ok(self)
+    }
+
+    /// The same, with another name for one column.
+    pub(crate) fn renamed(mut self, from: &str, to: &str) -> Result<Self> {
+        let column = find(&self.names, from).map_err(Error::Input)?;
+        self.names[column] = to.to_owned();
+        Ok(self)
+    }
+
     /// Numbers a column's labels by their places among these. Plain numbers are taken to be such places already.
     pub(crate) fn relabel(&mut self, column: usize, labels: &[String]) -> Result<()> {
         let plain = |label: &String| label.trim_start_matches('\'').to_lowercase();
@@ -187,14 +208,14 @@ impl Rows {
             || format!("row {}", row + 1),
             |(source, lines)| format!("{source}, line {}", lines[row]),
         );
-        let values: Vec<String> = self
-            .names
-            .iter()
-            .zip(self.cells(row))
-            .take(8)
-            .map(|(name, cell)| format!("{name} = {cell}"))
-            .collect();
-        format!("{place} ({})", values.join(", "))
+        format!("{place} ({})", self.values(row))
+    }
+
+    /// A row's first few values, with their names.
+    pub(crate) fn values(&self, row: usize) -> String {
+        let values =
+            self.names.iter().zip(self.cells(row)).take(8).map(|(name, cell)| format!("{name} = {cell}"));
+        values.collect::<Vec<_>>().join(", ")
     }
 
     pub(crate) fn select(&self, rows: &[usize]) -> Self {

@@ -51,6 +51,8 @@ pub enum Command {
   kriglet fit readings.csv -o model.json
   kriglet fit readings.csv -o model.json --x temperature --y gain --kernel 'linear + matern52'
   kriglet fit readings.csv -o model.json --flash 8KiB --chip m0
+  kriglet fit battery.csv -o model.json --increasing ocv_mv --bounds 0:100
+  kriglet fit sweeps.csv -o golden.json --unit serial
   kriglet fit unit.csv -o unit.json --like golden.json --max-error 0.05 --json")]
     Fit(Box<Fit>),
     /// Print the model's answers as CSV
@@ -102,6 +104,9 @@ pub struct Fit {
     /// The target columns [default: the last]
     #[arg(long, value_name = "COL", value_delimiter = ',')]
     pub y: Vec<String>,
+    /// The target's numbers are labels of classes, as text always is
+    #[arg(long)]
+    pub classes: bool,
     /// Fit this kernel, and search for no other
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     pub kernel: Option<String>,
@@ -139,6 +144,17 @@ pub struct Fit {
     #[arg(long, conflicts_with = "json")]
     pub rust: bool,
 
+    /// The mean must never fall as this input rises
+    #[arg(long, value_name = "COL", value_delimiter = ',', help_heading = "Guarantees")]
+    pub increasing: Vec<String>,
+    /// The mean must never rise as this input rises
+    #[arg(long, value_name = "COL", value_delimiter = ',', help_heading = "Guarantees")]
+    pub decreasing: Vec<String>,
+    /// The least and the greatest mean, of which one may be left out; for each target, or one pair for all
+    #[arg(long, value_name = "LOW:HIGH", value_parser = interval, value_delimiter = ',', allow_hyphen_values = true)]
+    #[arg(help_heading = "Guarantees")]
+    pub bounds: Vec<[f64; 2]>,
+
     /// Keep this many points [default: for a kernel sum that is searched for, the fewest that predict as well]
     #[arg(long, value_name = "M", conflicts_with_all = ["flash", "cycles"], help_heading = "Budget")]
     pub points: Option<usize>,
@@ -158,16 +174,20 @@ pub struct Fit {
     #[arg(long, requires = "budget", help_heading = "Budget")]
     pub mean_only: bool,
 
+    /// The table has sweeps of several units, which this column names; the model is then a golden one for --like
+    #[arg(long, value_name = "COL", help_heading = "Units")]
+    pub unit: Option<String>,
     /// Keep this model's kernel and scaling, and condition them on the table
-    #[arg(long, value_name = "GOLDEN.json", help_heading = "One unit")]
+    #[arg(long, value_name = "GOLDEN.json", help_heading = "Units")]
     #[arg(conflicts_with_all = ["kernel", "noise", "mean", "fixed", "knee", "starts", "folds", "points", "flash", "cycles", "x", "y"])]
+    #[arg(conflicts_with_all = ["classes", "increasing", "decreasing", "bounds", "unit"])]
     pub like: Option<PathBuf>,
     /// Correct the golden model's curve, and do not replace it
-    #[arg(long, requires = "like", help_heading = "One unit")]
+    #[arg(long, requires = "like", help_heading = "Units")]
     pub on_top: bool,
     /// Exit with 3, and write nothing, if a leave-one-out error is larger; in each target's units, or one for all
     #[arg(long, value_name = "ERROR", requires = "like", value_parser = positive, value_delimiter = ',')]
-    #[arg(help_heading = "One unit")]
+    #[arg(help_heading = "Units")]
     pub max_error: Vec<f64>,
 }
 
@@ -180,6 +200,9 @@ pub struct Predict {
     /// With `sum`, answer as a kernel sum does: with the best single kernel, and not an average
     #[arg(long, value_parser = choices::form(), default_value = "auto", hide_default_value = true)]
     pub form: Form,
+    /// Find this monotone input, from a table that has the target in its place
+    #[arg(long, value_name = "COL")]
+    pub inverse: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -304,6 +327,9 @@ pub struct Run {
     /// Which export to run
     #[arg(long, default_value = "c")]
     pub lang: Compiled,
+    /// Find this monotone input, from queries that have the target in its place
+    #[arg(long, value_name = "COL")]
+    pub inverse: Option<String>,
     /// Stream this table of inputs and targets through the chip before the queries
     #[arg(long, value_name = "READINGS.csv", requires = "learning", help_heading = "Learning on the device")]
     pub observe: Option<PathBuf>,
@@ -373,6 +399,15 @@ fn positive(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|value| *value > 0.0 && *value < 1e15)
         .ok_or("it must be a positive number, below 1e15")
+}
+
+fn interval(text: &str) -> Result<[f64; 2], &'static str> {
+    let end =
+        |text: &str, open: f64| if text.trim().is_empty() { Some(open) } else { text.trim().parse().ok() };
+    let ends = text
+        .split_once(':')
+        .and_then(|(low, high)| Some([end(low, f64::NEG_INFINITY)?, end(high, f64::INFINITY)?]));
+    ends.filter(|[low, high]| low < high).ok_or("it must be two numbers with the lower first, such as 0:100")
 }
 
 fn named_path(text: &str) -> Result<PathBuf, &'static str> {

@@ -4,15 +4,16 @@ use std::io::Write;
 use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use kriglet_host::budget::{Budget, Kept, OnChip, Size};
+use kriglet_host::budget::{Budget, Kept, OnChip};
 use kriglet_host::export;
-use kriglet_host::expr::{Expr, rounded};
-use kriglet_host::fit::{AVERAGED_INPUTS, Options, Progress, Score};
+use kriglet_host::expr::Expr;
+use kriglet_host::fit::{AVERAGED_INPUTS, Direction, Options, Progress};
 use kriglet_host::table::{Dataset, Dialect, Selection, Table};
 use kriglet_host::{Advice, Model, Note, Result};
 use serde_json::json;
 
 use crate::arguments::Fit;
+use crate::findings::{describe, trade_table};
 use crate::output::{self, Failure, Outcome};
 use crate::wording;
 
@@ -29,6 +30,8 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
             x: arguments.x.clone(),
             y: arguments.y.clone(),
             noise: arguments.noise_column.clone(),
+            classes: arguments.classes,
+            unit: arguments.unit.clone(),
         })?,
     };
     let kept = match golden {
@@ -49,6 +52,8 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
     let inspection = arguments.like.as_ref().map(inspect).transpose()?;
     let unit_error = inspection.as_ref().map(|inspection| inspection.largest_error);
     let rejected = inspection.and_then(|inspection| inspection.defect);
+    // A model that cannot be written as asked is refused before anything is saved.
+    let constructor = arguments.rust.then(|| model.constructor()).transpose()?;
     if rejected.is_none() {
         output::save(&arguments.output, model.to_json().as_bytes(), out)?;
     }
@@ -64,6 +69,7 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
         result["average"] = json!(model.members());
         (result["points"], result["jitter"]) = (model.points().into(), model.jitter().into());
         result["notes"] = worded.into();
+        result["guarantees"] = json!(model.guarantees());
         result["trade"] = json!(trade);
         result["on_chip"] = match on_chip {
             Ok(OnChip { form, estimate, .. }) => {
@@ -75,9 +81,8 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
             result["unit"] = json!({ "largest_leave_one_out_error": error, "passed": rejected.is_none() });
         }
         output::json(out, &result)
-    } else if arguments.rust {
-        write!(out, "use kriglet::{{field, kernel, mean, warp}};\n\n{}", model.constructor()?)
-            .map_err(Failure::from)
+    } else if let Some(constructor) = constructor {
+        write!(out, "use kriglet::{{field, kernel, mean, warp}};\n\n{constructor}").map_err(Failure::from)
     } else {
         let cost = on_chip.map_or_else(
             |reason| format!("it cannot be exported, because {}", wording::error(&reason)),
@@ -100,6 +105,7 @@ fn options(arguments: &Fit) -> Result<Options> {
         (parse(&arguments.kernel)?, parse(&arguments.noise)?, parse(&arguments.mean)?);
     let &Fit { fixed, starts, seed, folds, points, keep_all, .. } = arguments;
     let (one_kernel, knees) = (arguments.rust || arguments.form == export::Form::Sum, arguments.knee.clone());
+    let named = |names: &Vec<String>, direction| names.clone().into_iter().map(move |name| (name, direction));
     Ok(Options {
         kernel,
         noise,
@@ -112,6 +118,11 @@ fn options(arguments: &Fit) -> Result<Options> {
         keep_all,
         one_kernel,
         knees,
+        monotone: named(&arguments.increasing, Direction::Increasing)
+            .chain(named(&arguments.decreasing, Direction::Decreasing))
+            .collect(),
+        bounds: arguments.bounds.clone(),
+        unit: arguments.unit.clone(),
         ..Options::default()
     })
 }
@@ -143,157 +154,4 @@ fn learn(arguments: &Fit, data: &Dataset, options: Options) -> Result<Kept> {
         .fit(data, &options)
         .map(|model| Kept::whole(model, &target(arguments))),
     }
-}
-
-fn cells(score: &Score) -> [String; 3] {
-    [format!("{:.3}", score.nlpd), rounded(score.rmse, 4), format!("{:.0}%", 100.0 * score.coverage)]
-}
-
-/// Each line starts with the command that gives its model, which is this one with `--points` and these `flags`.
-fn trade_table(trade: &[Size], flags: &str) -> Option<Vec<Vec<String>>> {
-    let row = |&Size { points, estimate, ref held_out, chosen }: &Size| {
-        let command =
-            format!("{} {} --points {points}{flags}", if chosen { '*' } else { ' ' }, typed_command());
-        let cost = estimate.map_or(["no export".into(), String::new()], |estimate| {
-            [estimate.flash_bytes.to_string(), estimate.cycles.to_string()]
-        });
-        [&[command][..], &cost, &cells(held_out)].concat()
-    };
-    let heads = ["  command", "about bytes", "cycles", "held-out NLPD", "RMSE", "coverage"].map(String::from);
-    (!trade.is_empty()).then(|| [heads.to_vec()].into_iter().chain(trade.iter().map(row)).collect())
-}
-
-/// This command, as a shell would take it.
-fn typed_command() -> String {
-    let is_plain =
-        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./=,:+@".contains(c));
-    let quoted = |word: std::ffi::OsString| match word.to_string_lossy() {
-        word if is_plain(&word) => word.into_owned(),
-        word => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    ["kriglet".into()]
-        .into_iter()
-        .chain(std::env::args_os().skip(1).map(quoted))
-        .collect::<Vec<_>>()
-        .join(" ")
-}
-
-fn describe(
-    model: &Model,
-    trade: Option<Vec<Vec<String>>>,
-    unit_error: Option<f64>,
-    out: &mut impl Write,
-) -> Outcome {
-    let (summary, heads) =
-        (model.summary(), |heads: &[&str]| heads.iter().map(|&head| head.to_owned()).collect::<Vec<_>>());
-    let mut tables = Vec::new();
-    if !summary.leaderboard.is_empty() {
-        let rows = summary.leaderboard.iter().map(|candidate| {
-            let name = format!(
-                "{} {}",
-                if candidate.chosen {
-                    '*'
-                } else if candidate.stands_in {
-                    '+'
-                } else {
-                    ' '
-                },
-                candidate.description
-            );
-            [
-                &[name, format!("{:.1}", candidate.log_marginal_likelihood)][..],
-                &cells(&candidate.held_out),
-                &[candidate.bytes.to_string()],
-            ]
-            .concat()
-        });
-        tables.push(
-            [heads(&["  model", "log likelihood", "held-out NLPD", "RMSE", "coverage", "bytes"])]
-                .into_iter()
-                .chain(rows)
-                .collect::<Vec<_>>(),
-        );
-    }
-    if !summary.sharing.is_empty() {
-        let rows = summary.sharing.iter().map(|sharing| {
-            let ([nlpd, rmse, _], [own_nlpd, own_rmse, _]) = (cells(&sharing.shared), cells(&sharing.alone));
-            vec![
-                sharing.output.clone(),
-                nlpd,
-                own_nlpd,
-                format!("{:+.3}", sharing.shared.nlpd - sharing.alone.nlpd),
-                rmse,
-                own_rmse,
-            ]
-        });
-        tables.push(
-            [heads(&["output", "NLPD shared", "alone", "cost of sharing", "RMSE shared", "alone"])]
-                .into_iter()
-                .chain(rows)
-                .collect(),
-        );
-    }
-    if let Some((within, unlimited)) =
-        summary.budget.as_ref().and_then(|spent| spent.held_out.zip(spent.unlimited))
-    {
-        let row = |name: &str, score| [&[name.to_owned()][..], &cells(score)].concat();
-        let cost = [
-            format!("{:+.3}", within.nlpd - unlimited.nlpd),
-            format!("{:+.0}%", 100.0 * (within.rmse / unlimited.rmse - 1.0)),
-            String::new(),
-        ];
-        let cost = [&["cost of the budget".to_owned()][..], &cost].concat();
-        tables.push(vec![
-            heads(&["", "held-out NLPD", "RMSE", "coverage"]),
-            row("within the budget", &within),
-            row("with no budget", &unlimited),
-            cost,
-        ]);
-    }
-    for table in tables.into_iter().chain(trade) {
-        output::table(out, &table)?;
-        writeln!(out)?;
-    }
-    let targets: Vec<&str> = model.outputs().iter().map(|output| output.name.as_str()).collect();
-    writeln!(out, "predicts: {} from {}", targets.join(", "), model.input_names().join(", "))?;
-    if model.members().len() > 1 {
-        writeln!(
-            out,
-            "it averages {} models; a kernel sum holds the best single one, which is",
-            model.members().len()
-        )?;
-    }
-    writeln!(out, "kernel: {}\nnoise: {}", model.kernel(), model.noise())?;
-    for output in model.outputs() {
-        let several =
-            (model.outputs().len() > 1).then(|| format!(", scale {}, for {}", output.scale, output.name));
-        writeln!(out, "mean: {}{}", output.mean, several.unwrap_or_default())?;
-        if let Some(knee) = output.knee {
-            writeln!(out, "knee: {knee}, of the logarithmic scale that `{}` is learned on", output.name)?;
-        }
-    }
-    let bound = if model.is_compressed() { "at least " } else { "" };
-    writeln!(
-        out,
-        "log marginal likelihood: {bound}{:.4}, with {} rows and {} points",
-        summary.log_marginal_likelihood,
-        summary.rows,
-        model.points()
-    )?;
-    if let Some(spent) = &summary.budget {
-        let cycles = spent.cycles.map(|cycles| format!(" and at most {cycles} cycles"));
-        writeln!(
-            out,
-            "takes {} bytes of flash{}, exported with {}",
-            spent.flash_bytes,
-            cycles.unwrap_or_default(),
-            wording::target(&spent.chip, spent.mean_only)
-        )?;
-    }
-    let coarsening = summary.budget.as_ref().and_then(|spent| spent.coarsening.as_ref());
-    if let Some(coarsening) = coarsening.filter(|coarsening| !coarsening.is_none()) {
-        writeln!(out, "to fit, the table's mean may be off by {}", coarsening.allowed())?;
-    }
-    unit_error
-        .map_or(Ok(()), |error| Ok(writeln!(out, "largest leave-one-out error: {}", rounded(error, 4))?))
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod choices;
 mod export;
+mod findings;
 mod fit;
 mod output;
 mod query;

@@ -17,12 +17,21 @@ const GRID_POINTS: usize = 200;
 pub fn predict(arguments: Predict, dialect: Dialect, out: &mut impl Write) -> Outcome {
     let model = Model::load(&arguments.model)?;
     let model = if arguments.form == Form::Sum { model.with_one_kernel() } else { model };
-    let queries = model.queries(&Table::read(&arguments.queries, dialect)?)?;
+    let (table, along) = (
+        Table::read(&arguments.queries, dialect)?,
+        arguments.inverse.map(|name| model.monotone_input(&name)).transpose()?,
+    );
+    let queries =
+        along.map_or_else(|| model.queries(&table), |along| model.inverse_queries(&table, along))?;
     output::note(queries.notes());
+    if let Some(classes) = model.classes() {
+        return classify(&model, &classes.labels, &queries, out);
+    }
     let names =
         [queries.names(), &output::answer_names(&model, &["mean", "std", "latent_std"]), &["outside".into()]]
             .concat();
-    let rows = model.predict(&queries)?.into_iter().enumerate().map(|(row, answer)| {
+    let answers = along.map_or_else(|| model.predict(&queries), |along| model.invert(&queries, along))?;
+    let rows = answers.into_iter().enumerate().map(|(row, answer)| {
         let values = answer
             .outputs
             .into_iter()
@@ -31,6 +40,18 @@ pub fn predict(arguments: Predict, dialect: Dialect, out: &mut impl Write) -> Ou
         queries.cells(row).chain(values.map(exact))
     });
     Ok(write_csv(out, &names, rows)?)
+}
+
+fn classify(model: &Model, labels: &[String], queries: &Rows, out: &mut impl Write) -> Outcome {
+    let answers = ["class".into()]
+        .into_iter()
+        .chain(labels.iter().map(|label| format!("p_{label}")))
+        .chain(["outside".into()]);
+    let rows = model.classify(queries)?.into_iter().enumerate().map(|(row, answer)| {
+        let values = answer.probabilities.into_iter().chain([answer.outside.into()]).map(exact);
+        queries.cells(row).chain([labels[answer.likeliest].clone()]).chain(values)
+    });
+    Ok(write_csv(out, &Vec::from_iter(queries.names().iter().cloned().chain(answers)), rows)?)
 }
 
 pub fn report(arguments: Report, out: &mut impl Write) -> Outcome {

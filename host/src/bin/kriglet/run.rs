@@ -6,8 +6,9 @@ use std::time::Duration;
 use kriglet::Prediction;
 use kriglet_host::Model;
 use kriglet_host::emulator::{self, Compared, Run};
-use kriglet_host::export::{Export, Options};
+use kriglet_host::export::{Export, Options, PROBABILITY_TOLERANCE, TOLERANCE};
 use kriglet_host::expr::rounded;
+use kriglet_host::fit::Classes;
 use kriglet_host::table::{Dialect, Rows, Table};
 use serde_json::{Value, json};
 
@@ -24,10 +25,14 @@ pub fn run(arguments: arguments::Run, dialect: Dialect, out: &mut impl Write) ->
     let readings = arguments.observe.as_ref().map(read).transpose()?;
     let is_c_source = arguments.lang == arguments::Compiled::CSource;
     let export = Export::new(&model, Options { is_c_source, ..arguments.target.options() })?;
-    let queries = match (&arguments.queries, &readings) {
-        (Some(path), _) => model.queries(&Table::read(path, dialect)?)?,
-        (None, Some(readings)) => emulator::queries_after(&export, readings, USUAL_QUERIES)?,
-        (None, None) => emulator::usual_queries(export.model(), USUAL_QUERIES),
+    let along = arguments.inverse.map(|name| model.monotone_input(&name)).transpose()?;
+    let export = along.into_iter().try_fold(export, Export::for_inverse)?;
+    let queries = match (&arguments.queries, &readings, along) {
+        (Some(path), _, Some(along)) => model.inverse_queries(&Table::read(path, dialect)?, along)?,
+        (Some(path), ..) => model.queries(&Table::read(path, dialect)?)?,
+        (None, _, Some(along)) => emulator::usual_inverse_queries(&model, along, USUAL_QUERIES)?,
+        (None, Some(readings), _) => emulator::queries_after(&export, readings, USUAL_QUERIES)?,
+        (None, None, _) => emulator::usual_queries(export.model(), USUAL_QUERIES),
     };
     let (notes, count) = readings
         .as_ref()
@@ -66,8 +71,24 @@ fn answers_as_json(answers: &[Prediction<f64>]) -> Value {
     json!({ "mean": field(0), "std": field(1), "latent_std": field(2) })
 }
 
+fn likeliest<'a>(classes: &'a Classes, probabilities: &[Prediction<f64>]) -> &'a str {
+    let best = classes.labels.iter().zip(probabilities).rev().max_by(|a, b| a.1.mean.total_cmp(&b.1.mean));
+    best.map_or("", |best| best.0)
+}
+
+fn probability_error(answer: &Compared) -> f64 {
+    answer.error / TOLERANCE * PROBABILITY_TOLERANCE
+}
+
 fn as_json(export: &Export, run: &Run) -> Value {
     let prediction = |answer: &Compared| {
+        if let Some(classes) = export.model().classes() {
+            let of = |answers| json!({ "class": likeliest(classes, answers), "probabilities": Vec::from_iter(answers.iter().map(|own| own.mean)) });
+            let mut fields = of(&answer.chip);
+            (fields["outside"], fields["host"], fields["error"]) =
+                (answer.outside.into(), of(&answer.host), probability_error(answer).into());
+            return fields;
+        }
         let mut fields = answers_as_json(&answer.chip);
         (fields["outside"], fields["host"], fields["error"]) =
             (answer.outside.into(), answers_as_json(&answer.host), answer.error.into());
@@ -108,11 +129,33 @@ fn describe(export: &Export, queries: &Rows, run: &Run, out: &mut impl Write) ->
         });
         queries.cells(row).chain(values).chain([format!("{:.2}%", 100.0 * answer.error)]).collect()
     };
-    let heads = [queries.names(), &names, &["error/std".into()]].concat();
-    output::table(
-        out,
-        &[heads].into_iter().chain(run.answers.iter().enumerate().map(row)).collect::<Vec<_>>(),
-    )?;
+    let table: Vec<Vec<String>> = match export.model().classes() {
+        Some(classes) => {
+            let heads = ["chip class", "host class", "chip p", "host p", "largest error"].map(String::from);
+            let row = |(row, answer): (usize, &Compared)| {
+                let both = [&answer.chip, &answer.host];
+                let greatest = both.map(|own| own.iter().map(|own| own.mean).fold(0.0, f64::max));
+                let numbers = greatest
+                    .into_iter()
+                    .chain([probability_error(answer)])
+                    .map(|value| format!("{value:.4}"));
+                queries
+                    .cells(row)
+                    .chain(both.map(|own| likeliest(classes, own).to_owned()))
+                    .chain(numbers)
+                    .collect()
+            };
+            [[queries.names(), &heads].concat()]
+                .into_iter()
+                .chain(run.answers.iter().enumerate().map(row))
+                .collect()
+        }
+        None => [[queries.names(), &names, &["error/std".into()]].concat()]
+            .into_iter()
+            .chain(run.answers.iter().enumerate().map(row))
+            .collect(),
+    };
+    output::table(out, &table)?;
     let Run { footprint, cost, .. } = run;
     writeln!(out, "\n{} on an emulated {}", export.describe(), export.options().chip)?;
     let code = footprint.flash_bytes.saturating_sub(export.constant_bytes());

@@ -7,7 +7,11 @@ pub fn error(error: &Error) -> String {
     let advice = match refusal {
         Refusal::Ambiguous { is_date: true, .. } => "settle it with --dates day-first or --dates month-first",
         Refusal::Ambiguous { .. } => "settle it with --decimal point or --decimal comma",
-        Refusal::TargetIsText { .. } => "name the target with --y",
+        Refusal::OneClass { .. } | Refusal::LoneLabel { .. } | Refusal::TooManyClasses { .. } => {
+            "if that column is not the target, name the target with --y"
+        }
+        Refusal::NotFor { .. } => return refusal.to_string(),
+        Refusal::Bounds { .. } => "change --bounds",
         Refusal::NoPointsOrStarts => "raise --points or --starts",
         Refusal::Knees { .. } => "change --knee",
         Refusal::TooFewRows { .. } => "--fixed needs only one",

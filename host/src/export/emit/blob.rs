@@ -30,7 +30,8 @@ pub fn most_bytes(golden: &Export) -> usize {
         planes + Sum { is_halved: false, ..sum.clone() }.bytes_for(most_points(golden.model()))
     };
     let of_table = |table: &Table| 2 * table.constant_bytes() + (1024 << table.columns.len());
-    HEADER_BYTES + golden.chosen.sum().map_or(0, of_sum).max(golden.chosen.table().map_or(0, of_table))
+    let body = golden.chosen.sum().map_or(0, of_sum).max(golden.chosen.table().map_or(0, of_table));
+    (HEADER_BYTES + body).max(golden.unit_bytes)
 }
 
 /// What follows the header, with what the header says of it.

@@ -3,7 +3,7 @@
 use kriglet::blob;
 use kriglet::deployed::c::Status;
 
-use super::interface::{identifiers, preface};
+use super::interface::{class_names, identifiers, preface};
 use super::template::render;
 use crate::catalogue::literal;
 use crate::export::{Chip, Export, FloatAbi, Footprint, Precision};
@@ -73,7 +73,9 @@ pub fn header(export: &Export, footprint: &Footprint) -> String {
     }
     let is_single = export.chosen.sum().is_none_or(|sum| sum.format.precision == Precision::Single);
     let statuses = Status::ALL.iter().map(|&(status, meaning)| format!("  {:3}: {meaning}.", status as i32));
+    let class = |(place, name): (usize, String)| format!("#define {prefix}_{name} {place}u\n");
     let values = [
+        ("class_places", class_names(model).into_iter().enumerate().map(class).collect()),
         ("statuses", statuses.collect::<Vec<_>>().join("\n")),
         ("inner", if is_single { "float" } else { "double" }.into()),
         ("io", if doubles { "double" } else { "float" }.into()),
@@ -87,6 +89,8 @@ pub fn header(export: &Export, footprint: &Footprint) -> String {
     ];
     let preface = comment(&preface(export, (!export.options.is_c_source).then_some(footprint)));
     let state = export.options.learning.map_or("", |_| include_str!("templates/state.h.in"));
-    let template = include_str!("templates/header.h.in").replace("@state@\n", state);
+    let units = if export.has_units() { include_str!("templates/unit.h.in") } else { "" };
+    let template =
+        include_str!("templates/header.h.in").replace("@state@\n", state).replace("@units@\n", units);
     format!("{preface}\n{}", render(export, &template, &values))
 }

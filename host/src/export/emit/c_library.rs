@@ -15,7 +15,12 @@ pub const MEMBER_PREFIX: &str = "kriglet-";
 /// The root of the crate that is compiled for C.
 pub fn bindings(export: &Export) -> String {
     let state = export.options.learning.map_or("", |_| include_str!("templates/state_bindings.rs.in"));
-    render(export, &[include_str!("templates/bindings.rs.in"), state].concat(), &[("panic", PANIC.into())])
+    let units = if export.has_units() { include_str!("templates/unit_bindings.rs.in") } else { "" };
+    render(
+        export,
+        &[include_str!("templates/bindings.rs.in"), units, state].concat(),
+        &[("panic", PANIC.into())],
+    )
 }
 
 /// An archive of the model's object alone. A Rust static library would also bring its own `memcpy`,

@@ -46,6 +46,12 @@ pub fn labels(model: &Model) -> Vec<(String, usize)> {
     identifiers(names.iter()).into_iter().zip(values).collect()
 }
 
+/// A constant's name for each of a classifier's classes.
+pub fn class_names(model: &Model) -> Vec<String> {
+    let labels = model.classes().into_iter().flat_map(|classes| &classes.labels);
+    identifiers(labels).into_iter().map(|label| format!("CLASS_{label}")).collect()
+}
+
 /// The [`kriglet::deployed::Ranges`]. An input that is ignored has room for anything.
 pub fn ranks(export: &Export) -> Vec<[i64; 2]> {
     let rank = |passed: f64| match export.precision() {
@@ -94,6 +100,17 @@ pub fn preface(export: &Export, footprint: Option<&Footprint>) -> Vec<String> {
             .enumerate()
             .map(|(index, output)| format!("  {index}  \"{}\"", inert(&output.name))),
     );
+    if let Some(classes) = model.classes() {
+        lines.push(format!("Classes of \"{}\":", inert(&classes.column)));
+        lines.extend(
+            classes
+                .labels
+                .iter()
+                .enumerate()
+                .map(|(index, label)| format!("  {index}  \"{}\"", inert(label))),
+        );
+    }
+    lines.extend(model.guarantees().iter().map(|guarantee| format!("Guaranteed: {}.", inert(guarantee))));
     lines.extend([
         String::new(),
         format!("It is {}.", export.describe()),

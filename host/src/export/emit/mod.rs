@@ -5,6 +5,7 @@ pub mod c_header;
 pub mod c_library;
 pub mod c_source;
 pub mod fingerprint;
+mod grid;
 mod interface;
 pub mod rust;
 mod sum;

@@ -1,8 +1,8 @@
 //! Writes a model as a Rust module.
 
-use super::interface::{identifiers, labels, preface, ranks};
+use super::interface::{class_names, identifiers, labels, preface, ranks};
 use super::template::render;
-use super::{fingerprint, sum, table};
+use super::{fingerprint, grid, sum, table};
 use crate::catalogue::literal;
 use crate::export::agreement::Probe;
 use crate::export::{Export, Footprint};
@@ -12,7 +12,8 @@ pub fn module(export: &Export, footprint: Option<&Footprint>) -> String {
         .iter()
         .map(|line| format!("// {line}").trim_end().to_owned() + "\n")
         .collect();
-    let table = export.chosen.table().map(table::constants);
+    let table =
+        export.chosen.table().map(table::constants).or_else(|| export.chosen.grid().map(grid::constants));
     let parts = [Some(interface(export)), table, export.chosen.sum().map(|own| sum::constants(export, own))];
     let body = parts.into_iter().flatten().collect::<Vec<_>>().join("\n");
     let body = body.replace('\n', "\n    ").replace("\n    \n", "\n\n");
@@ -81,13 +82,13 @@ fn interface(export: &Export) -> String {
     let label = |(name, value): (String, usize)| {
         format!("/// Pass this for its label.\npub const {name}: {io} = {value}.0;\n")
     };
+    let pair = |pair: [f64; 2]| list(pair.map(|bound| number(io, bound)));
+    let class = |(place, name): (usize, String)| {
+        format!("/// The place of this class.\npub const {name}: usize = {place};\n")
+    };
     let check = |probe: &Probe| {
         let x = list(probe.row.iter().enumerate().map(|(column, &x)| passed(column, x)));
-        let pair = |pair: [f64; 2]| list(pair.map(|bound| number(io, bound)));
-        format!(
-            "({x}, {})",
-            list(export.coarsening.bounds(&probe.host).into_iter().map(|bounds| list(bounds.map(pair))))
-        )
+        format!("({x}, {})", list(export.accepted(probe).into_iter().map(|bounds| list(bounds.map(pair)))))
     };
     let mut values = vec![
         ("each", if model.outputs().len() == 1 { "T" } else { "[T; OUTPUTS]" }.into()),
@@ -95,6 +96,14 @@ fn interface(export: &Export) -> String {
         ("ranks", format!("{:?}", ranks(export))),
         ("origins", origins),
         ("labels", labels(model).into_iter().map(label).collect()),
+        ("class_places", class_names(model).into_iter().enumerate().map(class).collect()),
+        ("extents", lines(export.extents().into_iter().map(pair))),
+        (
+            "bounds",
+            export
+                .bounds()
+                .map_or("None".into(), |bounds| format!("Some(&{})", list(bounds.into_iter().map(pair)))),
+        ),
         ("has_deviations", (!export.options.mean_only).to_string()),
         ("check_count", export.checks.len().to_string()),
         ("checks", lines(export.checks.iter().map(check))),
@@ -110,7 +119,14 @@ fn interface(export: &Export) -> String {
             ("checksum", word(kriglet::blob::checksum(&table.arrays.bytes().concat()))),
         ]);
     }
-    let text = render(export, include_str!("templates/module.rs.in"), &values);
+    let units = if export.has_units() { include_str!("templates/unit.rs.in") } else { "" };
+    let text = render(export, &[include_str!("templates/module.rs.in"), units].concat(), &values);
+    let classes = model.classes().map_or(String::new(), |classes| {
+        format!(
+            "/// The label of each class.\npub const LABELS: [&str; CLASSES] = {};\n",
+            names(classes.labels.iter().collect())
+        )
+    });
     // The user's names go in last, and at once, so that nothing in them is taken for a key.
     let (inputs, outputs) = (
         names(model.inputs().iter().map(|input| &input.name).collect()),
@@ -118,6 +134,6 @@ fn interface(export: &Export) -> String {
     );
     format!(
         "/// The names of the inputs, in order.\npub const INPUT_NAMES: [&str; INPUTS] = {inputs};\n\
-         /// The names of the outputs, in order.\npub const OUTPUT_NAMES: [&str; OUTPUTS] = {outputs};\n{text}"
+         /// The names of the outputs, in order.\npub const OUTPUT_NAMES: [&str; OUTPUTS] = {outputs};\n{classes}{text}"
     )
 }

@@ -48,7 +48,7 @@ pub fn constants(table: &Table) -> String {
         "type Pieces<'a> = table::Pieces<'a, {arithmetic}, USED, OUTPUTS>;
 type Table = table::Table<'static, {arithmetic}, {shape}, USED, OUTPUTS>;
 
-const TABLE: Answers<Table> = Deployed::new(&RANKS, &TABLE_COLUMNS, table::Table {{ shape: {shape}, reach: &REACH, pieces: &PIECES }});
+const TABLE: Answers<Table> = Deployed::new(&RANKS, &TABLE_COLUMNS, table::Table {{ shape: {shape}, reach: &REACH, pieces: &PIECES }}).within(BOUNDS);
 static TABLE_COLUMNS: [Column<{float}>; USED] = {columns};
 static REACH: [table::Reach<{float}>; USED] = {reach};
 static PIECES: Pieces = table::Pieces {{ axes: {axes}, channels: {channels} }};

@@ -1,6 +1,7 @@
 //! The forms that a model can take on a chip. Each is built from a model, replays the chip's arithmetic on the host,
 //! and knows its cost.
 
+pub mod grid;
 pub mod sum;
 pub mod table;
 

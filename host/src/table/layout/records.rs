@@ -6,7 +6,7 @@ use crate::{Error, Result, limits};
 /// The rows that the separator and the header are worked out from.
 pub const SAMPLE: usize = 200;
 /// In order of preference. A space stands for any run of them.
-const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
+const SEPARATORS: [u8; 5] = *b"\t;,| ";
 
 /// A row's first line, and its cells without the empty ones at the end.
 pub type Record = (usize, Vec<String>);

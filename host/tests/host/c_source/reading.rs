@@ -48,7 +48,7 @@ fn no_name_of_a_column_or_a_model_breaks_it() {
         .run(&format!("gcc -std=c99 {WARNINGS} -c model.c"));
 
     // A model's name goes before each public ending, so no private name may have one.
-    let endings = "mean predict prediction slopes gradients surprise choose candidates thompson self_test unit unit_open";
+    let endings = "mean predict prediction slopes gradients surprise choose candidates thompson self_test unit unit_open classify classified inverse";
     for sample in SAMPLES.iter() {
         let options = Options { name: "q".into(), ..sample.options.clone() };
         let text = written(&Export::new(&sample.model, options).unwrap()).read("q.c");

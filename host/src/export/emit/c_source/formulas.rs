@@ -1,5 +1,6 @@
 //! The C functions that are written from the core's own formulas, by tracing them.
 
+use kriglet::classes::{squared_excess, to_probabilities};
 use kriglet::field::Field;
 use kriglet::kernel::Kernel;
 use kriglet::mean::{Linear, Mean};
@@ -127,6 +128,31 @@ pub fn gain(float: CFloat) -> Result<String> {
             vec![function("expected_gain", comment, vec![One("lead", lead), One("spread", spread)], answer)],
             vec![],
         ))
+    })
+}
+
+/// What turns so many `outputs` of log-odds into probabilities.
+pub fn classes(float: CFloat, outputs: usize) -> Result<String> {
+    written(float, || {
+        let ([x, middle, per_span, excess], log_odds) =
+            (std::array::from_fn(|_| Trace::inputs(1)[0]), Trace::inputs(outputs));
+        let mut probabilities = [&[Trace::of(0.0)], &log_odds[..]].concat();
+        to_probabilities(&mut probabilities, excess);
+        let functions = vec![
+            function(
+                "squared_excess",
+                "The square of how many spans x lies beyond the readings.",
+                vec![One("x", x), One("middle", middle), One("per_span", per_span)],
+                Answer::Returned(squared_excess(x, middle, per_span)),
+            ),
+            function(
+                "to_probabilities",
+                "Each class's probability. They fade to equal as the sum of the squared excesses reaches 1.",
+                vec![List("log_odds", log_odds), One("excess", excess)],
+                Answer::List("probabilities", probabilities),
+            ),
+        ];
+        Ok((functions, vec![]))
     })
 }
 

@@ -4,12 +4,13 @@
 //! |---|---|
 //! | `formulas`, `function`, `scopes` | the kernel, the noise and the means, from the core's own formulas |
 //! | `templates` | the fixed C: the primitives, the loop over points, the solve, the table lookup and blobs |
-//! | `sum`, `table`, `literal` | each form's constants |
+//! | `sum`, `table`, `grid`, `literal` | each form's constants |
 //! | `prune` | takes out all that this model does not use |
 //! | `package` | the files that let build systems take the folder |
 
 mod formulas;
 mod function;
+mod grid;
 mod literal;
 pub mod package;
 mod prune;
@@ -115,7 +116,11 @@ fn constants(export: &Export) -> Vec<String> {
         count("ON_TOP", blob::ON_TOP as usize),
         count("HAS_DEVIATIONS", blob::HAS_DEVIATIONS as usize),
     ];
-    let of_table = export.chosen.table().map(|table| table::constants(export, table));
+    let of_table = export
+        .chosen
+        .table()
+        .map(|table| table::constants(export, table))
+        .or_else(|| export.chosen.grid().map(grid::constants));
     let of_sum = export.chosen.sum().map(|own| sum::constants(export, own));
     statuses.chain(shared).chain(of_table.into_iter().chain(of_sum).flatten()).collect()
 }
@@ -124,7 +129,7 @@ fn constants(export: &Export) -> Vec<String> {
 fn checks(export: &Export, io: CFloat) -> String {
     let numbers = export.checks.iter().flat_map(|probe| {
         let x = probe.row.iter().zip(export.origins()).map(|(x, origin)| x - origin);
-        x.chain(export.coarsening.bounds(&probe.host).into_iter().flatten().flatten())
+        x.chain(export.accepted(probe).into_iter().flatten().flatten())
     });
     array(io.name(), "CHECKS", numbers.map(|value| io.literal(value)), 6)
 }
@@ -164,12 +169,23 @@ pub fn source(export: &Export) -> Result<String> {
     let base = [("constants", constants(export).join("\n\n")), ("sum_is_too_much", sum_is_too_much.into())];
     let columns = export.model().posterior.prior.frame.used.iter().map(|used| used.0.to_string());
     let rank_type = if io == CFloat::Float { "int32_t" } else { "int64_t" };
+    let pairs = |name, pairs: Vec<[f64; 2]>| {
+        array(io.name(), name, pairs.into_iter().flatten().map(|value| io.literal(value)), 2)
+    };
+    let classes = |_| -> Result<String> {
+        let values = [
+            ("extents", pairs("EXTENTS", export.extents())),
+            ("class_formulas", formulas::classes(io, export.model().outputs().len())?),
+        ];
+        Ok(section(export, include_str!("templates/classes.c.in"), io, &values))
+    };
     let answers = [
+        ("bounds", pairs("MEAN_BOUNDS", export.bounds().unwrap_or_default())),
         ("ranks", array(rank_type, "RANKS", ranks(export).into_iter().flatten().map(integer), 2)),
         ("used_columns", array("int16_t", "USED_COLUMNS", columns, 8)),
     ];
     let interface = [
-        ("form", if table.is_some() { "table" } else { "sum" }.into()),
+        ("form", table.map(|_| "table").or(own.map(|_| "sum")).unwrap_or("grid").into()),
         ("sum_real", sum_float.name().into()),
         ("gain", formulas::gain(io)?),
         ("checks", checks(export, io)),
@@ -180,8 +196,11 @@ pub fn source(export: &Export) -> Result<String> {
         Some(section(export, include_str!("templates/answers.c.in"), io, &answers)),
         Some(section(export, include_str!("templates/blob.c.in"), io, &[])),
         table.map(|table| table::code(export, table)),
+        export.chosen.grid().map(|own| grid::code(export, own)),
         own.map(|own| sum::code(export, own)).transpose()?,
         Some(section(export, include_str!("templates/interface.c.in"), io, &interface)),
+        export.model().classes().map(classes).transpose()?,
+        export.has_units().then(|| section(export, include_str!("templates/unit.c.in"), io, &[])),
     ];
     let code = sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n");
     let prefix = export.options.name.to_uppercase();
