@@ -19,7 +19,8 @@
 //! ```
 //!
 //! A [`Gp`] can also [slide over](WhenFull) an endless stream, and an [`Adaptive`] one absorbs it. Both give [`Slopes`],
-//! [choose](Posterior::choose) where to measure next, and can be [`Saved`].
+//! [choose](Posterior::choose) where to measure next, and can be [`Saved`]. A [`Drifting`] one keeps a curve while its
+//! offset wanders. A [`SelfTuning`] one starts from nothing, and can [tune settings](SelfTuning::ask) within limits.
 //!
 //! A model exported by the `kriglet` command is a [form] in flash: a table of polynomial pieces, or a [`Posterior`].
 //!
@@ -57,8 +58,9 @@ pub use error::{Error, Range, Result};
 #[cfg(feature = "nalgebra")]
 pub use gp::JointPrediction;
 pub use gp::{
-    Adaptive, Exact, Goal, Gp, GpView, Inducing, Output, Parts, Posterior, Prediction, Prior, Reading, Rule,
-    Saved, Slopes, Storage, Verdict, Watch, WeightRoom, WhenFull, adaptive_state, blob, factor,
+    Adaptive, Best, Drift, Drifting, Exact, Goal, Gp, GpView, Inducing, Learned, Output, Parts, Posterior,
+    Prediction, Prior, Reading, Rule, Saved, SelfTuning, Setup, Slopes, Storage, Tuning, Verdict, Watch,
+    WeightRoom, WhenFull, adaptive_state, blob, drifting_state, factor,
 };
 pub use kernel::Kernel;
 
@@ -73,9 +75,11 @@ pub mod evidence {
 pub mod parts {
     pub use crate::gp::adaptive::state_from;
     pub use crate::gp::decide::expected_gain;
+    pub use crate::gp::drifting::Timed;
     pub use crate::gp::evidence::{Halved, Packing};
     pub use crate::gp::sample::{sample_row, sample_scratch};
     pub use crate::gp::saved::HEADER_BYTES as SAVED_HEADER_BYTES;
+    pub use crate::gp::self_tuning::{USUAL_LENGTH, USUAL_NOISE, bent, scattered};
     pub use crate::gp::storage::{Exactly, Holds, StorageView, Tally, storage_bytes};
     pub use crate::gp::{Formats, GROUPS};
 }

@@ -31,6 +31,10 @@ mod kind {
     pub const INIT: u8 = 4;
     /// Its third byte is the input to find.
     pub const INVERSE: u8 = 5;
+    /// Its third byte is the most steps.
+    pub const REFINE: u8 = 6;
+    /// Its third byte is the output, and its fourth the size of a number.
+    pub const LEARNED: u8 = 7;
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +59,8 @@ mod machine {
         fn entry_shift(state: *mut u8, by: *const u8) -> i32;
         fn entry_clear(state: *mut u8) -> i32;
         fn entry_init(state: *mut u8) -> i32;
+        fn entry_refine(state: *mut u8) -> i32;
+        fn entry_learned(state: *mut u8, output: usize, out: *mut u8) -> i32;
         fn entry_leaving(state: *mut u8) -> i32;
     }
 
@@ -99,6 +105,10 @@ mod machine {
                     status => (-1, status),
                 },
                 kind::INIT => (-1, entry_init(state)),
+                kind::REFINE => {
+                    (-1, (0..call.0[2]).map(|_| entry_refine(state)).find(|&status| status < 1).unwrap_or(1))
+                }
+                kind::LEARNED => (-1, entry_learned(state, call.0[2].into(), out)),
                 kind::INVERSE => (-1, entry_predict(x, core::ptr::without_provenance(call.0[2].into()), out)),
                 _ if sizes.state == 0 => (-1, entry_predict(x, out, null())),
                 _ => (-1, entry_predict(state, x, out)),
@@ -136,7 +146,11 @@ fn main() -> ! {
         // Painting takes longer than most calls, so the second byte says which to do it for.
         let (status, leaving, stack) =
             machine::call(Sizes { state, inputs, outputs }, &call, &mut out, call.0[1] != 0);
-        let answer = if matches!(call.0[0], 0 | kind::INVERSE) { &out.0[..answer_bytes] } else { &[] };
+        let answer = match call.0[0] {
+            0 | kind::INVERSE => &out.0[..answer_bytes],
+            kind::LEARNED => &out.0[..3 * usize::from(call.0[3]) + 2 * inputs],
+            _ => &[],
+        };
         defmt::info!("answer {=i32} {=i32} {=[u8]}", status, leaving, answer);
         deepest = stack.max(deepest);
     }

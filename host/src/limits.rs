@@ -32,6 +32,7 @@ limits! {
     INPUTS = 100, "inputs to a model";
     OUTPUTS = 32, "outputs of a model";
     CLASSIFIER_POINTS = 256, "points in a classifier";
+    BLANK_INPUTS = 16, "inputs to a model with no readings";
     FAMILY_ROWS = 5_000, "rows in the sweeps of a family";
     EXACT_POINTS = 10_000, "points in one covariance matrix";
     INDUCING_POINTS = 2_000, "inducing points";

@@ -12,6 +12,12 @@ use crate::export::Chip;
 pub enum Refusal {
     #[error("{place}: `{cell}` can be read in two ways")]
     Ambiguous { place: String, cell: String, is_date: bool },
+    #[error("{table}: there are no rows of numbers")]
+    NoRows { table: String },
+    #[error("with no readings, `{column}` needs the range that it will have")]
+    NoRange { column: String },
+    #[error("a model with no readings has nothing to export until it learns")]
+    NothingLearned,
     #[error("`{column}` is `{label}` in every row, so there are no classes to tell apart")]
     OneClass { column: String, label: String },
     #[error(
@@ -99,9 +105,17 @@ pub enum Special {
     Monotone,
     #[error("a family's model")]
     Family,
+    #[error("a model that drifts")]
+    Drifting,
+    #[error("a model with no readings")]
+    Blank,
 }
 
 impl Special {
+    pub(crate) fn can_learn(self) -> bool {
+        matches!(self, Self::Drifting | Self::Blank)
+    }
+
     /// Fails with the first of these things that is asked for.
     pub(crate) fn refuse(self, asked: &[(bool, &'static str)]) -> crate::Result<()> {
         let first = asked.iter().find(|(is_asked, _)| *is_asked);

@@ -1,7 +1,8 @@
 """Score `fit --flash 8KiB` on classes, beside scikit-learn's GP classifier and its random forest.
 
-Each set is split into three folds, and each fold is held out in turn. The GP classifier has an RBF kernel, whose variance
-and length-scale it learns on standardised inputs. With no files, this measures the sets of docs/performance.md.
+Each set is split into three folds, and each fold is held out in turn. The GP classifier has an RBF kernel,
+whose variance and length-scale it learns on standardised inputs. With no files, this measures the sets of
+docs/performance.md.
 """
 
 import argparse
@@ -79,7 +80,7 @@ def read(files: list[Path]) -> Iterator[tuple[str, Array, Array]]:
 
 
 def table(files: list[Path], flags: list[str]) -> Iterator[str]:
-    yield "| data, rows × inputs, classes | log loss | the GP's | the forest's | errors | the GP's | the forest's | bytes |"
+    yield "| data, rows × inputs, classes | log loss | GP's | forest's | errors | GP's | forest's | bytes |"
     yield "|---|--:|--:|--:|--:|--:|--:|--:|"
 
     def cells(means: Array) -> str:

@@ -13,6 +13,7 @@ import accuracy
 import c_source
 import cases
 import device
+import family
 import firmware
 import guard
 import kernels
@@ -88,6 +89,10 @@ def waits() -> Iterator[str]:
         yield f"| `{command}` | {n} | {seconds[0]:.1f} | {seconds[1]:.1f} |"
 
 
+def learners(name: str) -> list[str]:
+    return meter.run(sys.executable, HERE / "learners.py", name).splitlines()
+
+
 SIZES = [(32, 1), (64, 4), (128, 8), (17, 6), (45, 3)]
 TABLES: dict[str, Callable[[], Iterable[str]]] = {
     "tables": firmware.table,
@@ -105,7 +110,10 @@ TABLES: dict[str, Callable[[], Iterable[str]]] = {
     # In a process of its own, which must limit its threads before it loads NumPy.
     "host": lambda: meter.run(sys.executable, HERE / "host.py").splitlines(),
     "scale": scale.table,
-    # In a process of its own, so that only this table needs scikit-learn and the data sets of R.
+    "family": family.table,
+    # In processes of their own, so that only these tables need scikit-learn and the data sets of R.
+    "classes": lambda: meter.run(sys.executable, HERE / "classes.py").splitlines(),
+    **{name: functools.partial(learners, name) for name in ("drift", "from-nothing", "tuning")},
     "networks": lambda: meter.run(sys.executable, HERE / "networks.py").splitlines(),
     "accuracy": lambda: accuracy.table(Path(os.environ.get("KRIGLET_DATA", HERE.parent / "data"))),
 }

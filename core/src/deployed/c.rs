@@ -23,7 +23,7 @@ macro_rules! statuses {
 }
 
 statuses! {
-    Outside = 1, "done, but x is outside the training range";
+    Outside = 1, "done, but x is outside the training range, or for a state outside what it has learned";
     Done = 0, "done";
     BadArgument = -1, "a pointer is null, or a value is not finite or overflows";
     OutsideDomain = -2, "x is outside the domain of a warp";
@@ -87,18 +87,19 @@ pub fn done(call: impl FnOnce() -> Result) -> i32 {
 
 /// Writes what `compute` makes of `x` to `out`.
 #[inline(always)]
-pub fn answer<X: Copy, T>(
+pub fn answer<X: Copy, T: Copy>(
     x: In<'_, X>,
     out: Out<'_, T>,
-    is_outside: impl FnOnce(&X) -> bool,
+    is_outside: impl FnOnce(&X, &T) -> bool,
     compute: impl FnOnce(&X) -> Result<T>,
 ) -> i32 {
     code(
         #[inline(always)]
         || {
             let (x, out) = (given(x)?.get(), given(out)?);
-            out.set(MaybeUninit::new(compute(&x)?));
-            Ok(if is_outside(&x) { Status::Outside } else { Status::Done } as i32)
+            let answer = compute(&x)?;
+            out.set(MaybeUninit::new(answer));
+            Ok(if is_outside(&x, &answer) { Status::Outside } else { Status::Done } as i32)
         },
     )
 }

@@ -141,6 +141,22 @@ pub fn with_either<T>(fingerprints: [u32; 2], mut open: impl FnMut(u32) -> Resul
         .unwrap_or(Err(Error::Blob(Fault::Mismatched)))
 }
 
+/// Whether a model that learns knows little at `x`, where it gives this `answer`.
+///
+/// That is so if the function's own share of `std` is as large as `ignorant`, which it is with half the prior's standard
+/// deviation left. Beyond the range that it has `seen` in training, the function must be better known than the noise.
+#[inline(always)]
+pub fn is_unlearned<Io: Ranked, const INPUTS: usize>(
+    (seen, ignorant): (&Ranges<Io, INPUTS>, Io),
+    x: &[Io; INPUTS],
+    answer: &Prediction<Io>,
+) -> bool {
+    let is_new = seen.iter().zip(x).any(|(&[low, high], x)| x.rank() < low || high < x.rank());
+    let even = Io::of(core::f64::consts::FRAC_1_SQRT_2);
+    let share = if is_new && even.rank() < ignorant.rank() { even } else { ignorant };
+    (Io::Working::lift(share) * Lift::lift(answer.std)).float().rank() <= answer.latent_std.rank()
+}
+
 /// a − b, with no call to software doubles.
 #[inline(always)]
 pub fn less<T: Float>(a: T, b: T) -> T {

@@ -5,6 +5,7 @@
 
 use super::{Form, Sloped};
 use crate::number::Ranked;
+use crate::vector::inlined;
 use crate::{Error, Prediction, Range, Result, Slopes};
 
 /// The bits in a query's share of the way from one knot to the next.
@@ -133,28 +134,24 @@ impl<T: GridFloat, const D: usize> Grid<'_, T, D> {
         Ok(spots)
     }
 
-    /// Each line gives ⌊(1 − t)·a + t·b⌋ exactly, which never falls as a or b rises, nor as t does if a ≤ b.
+    /// Interpolates along each of the `spots`, with every place moved on by `first`. Each line gives ⌊(1 − t)·a + t·b⌋
+    /// exactly, which never falls as a or b rises, nor as t does if a ≤ b.
     #[inline(always)]
-    fn blend(spots: &[Spot; D], read: impl Fn(usize) -> i32) -> i32 {
+    fn blend(spots: &[Spot], first: usize, read: impl Fn(usize) -> i32) -> i32 {
         const { assert!(D <= 3, "a grid has at most three inputs") };
-        let mut corners = [0; 8];
-        for (corner, value) in corners.iter_mut().enumerate().take(1 << D) {
-            let index = |(input, spot): (usize, &Spot)| (spot.piece + (corner >> input & 1)) * spot.stride;
-            *value = read(spots.iter().enumerate().map(index).sum());
+        #[inline(always)]
+        fn line(spot: Option<&Spot>, first: usize, at: impl Fn(usize) -> i32) -> i32 {
+            let Some(&Spot { piece, stride, share, .. }) = spot else { return at(first) };
+            let (a, b) = (at(first + piece * stride), at(first + (piece + 1) * stride));
+            a.wrapping_add(((i64::from(b.wrapping_sub(a)) * i64::from(share)) >> SHARE_BITS) as i32)
         }
-        for (input, spot) in spots.iter().enumerate().rev() {
-            let Some((near, far)) = corners.split_at_mut_checked(1 << input) else { continue };
-            for (a, &mut b) in near.iter_mut().zip(far) {
-                let rise = (i64::from(b.wrapping_sub(*a)) * i64::from(spot.share)) >> SHARE_BITS;
-                *a = a.wrapping_add(rise as i32);
-            }
-        }
-        corners[0]
+        let inner = inlined!(|first| line(spots.get(2), first, &read));
+        line(spots.first(), first, inlined!(|first| line(spots.get(1), first, inner)))
     }
 
     #[inline(always)]
-    fn value(&self, spots: &[Spot; D]) -> i32 {
-        Self::blend(spots, |index| self.values.get(index).copied().unwrap_or(0))
+    fn value(&self, spots: &[Spot], first: usize) -> i32 {
+        Self::blend(spots, first, inlined!(|index: usize| self.values.get(index).copied().unwrap_or(0)))
     }
 
     /// `std` and `latent_std`. A float's bits are nearly its logarithm, so that is what is interpolated.
@@ -174,16 +171,16 @@ impl<T: GridFloat, const D: usize> Grid<'_, T, D> {
             }
             return Ok([self.far * lesser(pieces, T::of(FURTHEST)); 2]);
         }
-        let level = |index: usize| self.levels.get(index).copied().unwrap_or_default();
-        let std = Self::blend(spots, |index| i32::from(level(index)[0]) << 16);
-        let latent_std = Self::blend(spots, |index| i32::from(level(index)[1]) << 16);
+        let level = inlined!(|index: usize| self.levels.get(index).copied().unwrap_or_default());
+        let std = Self::blend(spots, 0, inlined!(|index| i32::from(level(index)[0]) << 16));
+        let latent_std = Self::blend(spots, 0, inlined!(|index| i32::from(level(index)[1]) << 16));
         Ok([f32::from_bits(std as u32).into(), f32::from_bits(latent_std as u32).into()])
     }
 
     #[inline(always)]
     fn prediction(&self, spots: &[Spot; D], x: &[T; D]) -> Result<Prediction<T>> {
         let [std, latent_std] = self.deviations(spots, x)?;
-        Ok(Prediction { mean: self.offset + self.unit * T::nearest(self.value(spots)), std, latent_std })
+        Ok(Prediction { mean: self.offset + self.unit * T::nearest(self.value(spots, 0)), std, latent_std })
     }
 
     /// The value of one input at which the mean is `x[along]`, with the other inputs as in `x`. The standard deviations
@@ -204,13 +201,15 @@ impl<T: GridFloat, const D: usize> Grid<'_, T, D> {
             });
             spots
         };
-        // With no share of the way to it, the knot after the last is never weighed.
-        let height = |knot: usize| direction * self.value(&moved(knot, 0));
+        let (stride, mut others) = (spots.get(along).map_or(0, |spot| spot.stride), spots);
+        others.iter_mut().zip(spots.iter().skip(1)).skip(along).for_each(|(spot, next)| *spot = *next);
+        let others = others.split_last().map_or(&[][..], |(_, others)| others);
+        let height = inlined!(|knot: usize| direction * self.value(others, knot * stride));
         let target = (x.get(along).copied().unwrap_or(T::ZERO) - self.offset) * self.per_unit;
         let target = direction * target.truncated().clamp(-LARGEST - 1, LARGEST + 1);
         let (least, most) = (height(0), height(pieces));
         let held = target.max(least + 1).min(most);
-        let piece = first_where(pieces, |knot| held <= height(knot)).saturating_sub(1);
+        let piece = first_where(pieces, inlined!(|knot| held <= height(knot))).saturating_sub(1);
 
         let (Knot { at, rate }, end, below) =
             (self.knot(along, piece), self.knot(along, piece + 1).at, height(piece));
@@ -236,7 +235,7 @@ impl<T: GridFloat, const D: usize> Form<D, 1> for Grid<'_, T, D> {
 
     #[inline(always)]
     fn means(&self, x: &[T; D]) -> Result<[T; 1]> {
-        Ok([self.offset + self.unit * T::nearest(self.value(&self.find(x, None)?))])
+        Ok([self.offset + self.unit * T::nearest(self.value(&self.find(x, None)?, 0))])
     }
 
     #[inline(always)]
@@ -260,7 +259,7 @@ impl<T: GridFloat, const D: usize> Sloped<D, 1> for Grid<'_, T, D> {
             let ([std, latent_std], [far_std, far_latent_std]) =
                 (self.deviations(&near, x)?, self.deviations(&far, x)?);
             let rises = [
-                self.unit * T::nearest(self.value(&far) - self.value(&near)),
+                self.unit * T::nearest(self.value(&far, 0) - self.value(&near, 0)),
                 far_std - std,
                 far_latent_std - latent_std,
             ];

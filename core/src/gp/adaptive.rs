@@ -103,7 +103,7 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const CAPACITY: usize, const OU
         if self.forgetting < T::of(1.0) {
             self.fade();
         }
-        self.absorb(features, residuals.map(Working::float), weight);
+        absorb(self.state, features, residuals.map(Working::float), weight);
         Ok(())
     }
 
@@ -125,36 +125,6 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const CAPACITY: usize, const OU
         })
     }
 
-    /// Adds `weight` · `features` `features`ᵀ to the precision, for a reading that they must explain.
-    #[inline(never)]
-    fn absorb(&mut self, mut features: &mut [T], mut residuals: [T; OUTPUTS], mut weight: T::Working) {
-        let mut rows = self.state.get_mut(1..).unwrap_or_default();
-        while let Some(&mut feature) = features.split_off_first_mut() {
-            let Some([precision, row @ ..]) = rows.split_off_mut(..1 + OUTPUTS + features.len()) else {
-                break;
-            };
-            if T::Working::lift(feature) == Number::of(0.0) {
-                continue;
-            }
-            let (feature, before) =
-                (T::Working::lift(feature), T::Working::of(1.0) + Lift::lift(precision[0]));
-            let (pull, gain) = (weight * feature, weight * feature.square());
-            let inverse = (before + gain).recip();
-            let step = pull * inverse;
-            weight = weight * before * inverse;
-            add(precision, gain);
-            let (feature, step): (T::Fast, T::Fast) = (feature.into(), step.into());
-            let update = inlined!(|sum: &mut Sum<T>, left: &mut T| {
-                let rest = T::Fast::lift(*left) - feature * Lift::lift(sum[0]);
-                add(sum, step * rest);
-                *left = rest.float();
-            });
-            let Some((means, row)) = row.split_at_mut_checked(OUTPUTS) else { break };
-            means.iter_mut().zip(&mut residuals).for_each(|(mean, residual)| update(mean, residual));
-            row.iter_mut().zip(&mut *features).for_each(|(entry, later)| update(entry, later));
-        }
-    }
-
     /// Makes all earlier readings count for less, by scaling the precision down. That also weakens the prior, which must be
     /// added back. Doing that for every point would take O(m³), so each call does it for a few, in rotation.
     fn fade(&mut self) {
@@ -173,7 +143,12 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const CAPACITY: usize, const OU
             let mut room = Scratch::<T, CAPACITY>::new();
             let unit = room.filled(points, T::ZERO).get_mut(..points).unwrap_or_default();
             unit.get_mut(point).into_iter().for_each(|slot| *slot = T::of(1.0));
-            self.absorb(unit, [Number::of(0.0); OUTPUTS], (one - forgetting) * Lift::lift(T::count(period)));
+            absorb::<T, OUTPUTS>(
+                self.state,
+                unit,
+                [Number::of(0.0); OUTPUTS],
+                (one - forgetting) * Lift::lift(T::count(period)),
+            );
             point += period;
         }
     }
@@ -232,6 +207,40 @@ impl<P: Prior<OUTPUTS>, const CAPACITY: usize, const OUTPUTS: usize> core::fmt::
     }
 }
 
+/// Adds `weight` · `features` `features`ᵀ to the precision, for a reading that they must explain.
+#[inline(never)]
+pub(super) fn absorb<T: Float, const OUTPUTS: usize>(
+    state: &mut [Sum<T>],
+    mut features: &mut [T],
+    mut residuals: [T; OUTPUTS],
+    mut weight: T::Working,
+) {
+    let mut rows = state.get_mut(1..).unwrap_or_default();
+    while let Some(&mut feature) = features.split_off_first_mut() {
+        let Some([precision, row @ ..]) = rows.split_off_mut(..1 + OUTPUTS + features.len()) else {
+            break;
+        };
+        if T::Working::lift(feature) == Number::of(0.0) {
+            continue;
+        }
+        let (feature, before) = (T::Working::lift(feature), T::Working::of(1.0) + Lift::lift(precision[0]));
+        let (pull, gain) = (weight * feature, weight * feature.square());
+        let inverse = (before + gain).recip();
+        let step = pull * inverse;
+        weight = weight * before * inverse;
+        add(precision, gain);
+        let (feature, step): (T::Fast, T::Fast) = (feature.into(), step.into());
+        let update = inlined!(|sum: &mut Sum<T>, left: &mut T| {
+            let rest = T::Fast::lift(*left) - feature * Lift::lift(sum[0]);
+            add(sum, step * rest);
+            *left = rest.float();
+        });
+        let Some((means, row)) = row.split_at_mut_checked(OUTPUTS) else { break };
+        means.iter_mut().zip(&mut residuals).for_each(|(mean, residual)| update(mean, residual));
+        row.iter_mut().zip(&mut *features).for_each(|(entry, later)| update(entry, later));
+    }
+}
+
 /// The readings between one point's turns to get its prior back. Its prior then stays within 5% of the whole, and so
 /// the answers agree with exact forgetting.
 fn top_up_period<T: Float>(forgetting: T::Working, points: usize) -> usize {
@@ -257,8 +266,8 @@ fn add<T: Float, N: Working<T>>([sum, lost]: &mut Sum<T>, term: N) {
 /// What an [`Adaptive`] GP's readings say.
 #[derive(Clone, Copy, Debug)]
 pub struct Adapted<'a, T, const CAPACITY: usize> {
-    rows: &'a [Sum<T>],
-    points: usize,
+    pub(super) rows: &'a [Sum<T>],
+    pub(super) points: usize,
 }
 
 impl<'a, T: Float, P: Prior<OUTPUTS, Float = T>, const CAPACITY: usize, const OUTPUTS: usize>
@@ -295,7 +304,10 @@ impl<T: Float, const CAPACITY: usize> Adapted<'_, T, CAPACITY> {
 
     /// Overwrites φ with D⁻¹U⁻ᵀφ, and gives the mean and the variance of φ·w.
     #[inline(never)]
-    fn forward<const OUTPUTS: usize>(&self, features: &mut [T]) -> ([T::Working; OUTPUTS], T::Working) {
+    pub(super) fn forward<const OUTPUTS: usize>(
+        &self,
+        features: &mut [T],
+    ) -> ([T::Working; OUTPUTS], T::Working) {
         let (mut sums, mut variance) = ([T::Working::of(0.0); OUTPUTS], T::Working::of(0.0));
         for (point, precision, means, row) in self.rows(OUTPUTS) {
             let Some([own, later @ ..]) = features.get_mut(point..) else { break };

@@ -46,7 +46,7 @@ pub enum Goal {
 }
 
 impl Goal {
-    fn signed<T: Float>(self, value: T) -> T {
+    pub(super) fn signed<T: Float>(self, value: T) -> T {
         if self == Self::Highest { value } else { -value }
     }
 

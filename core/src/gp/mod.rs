@@ -1,9 +1,10 @@
-//! Gaussian processes: two that learn on the device, and one frozen in flash.
+//! Gaussian processes: those that learn on the device, and one frozen in flash.
 
 pub(crate) mod adaptive;
 pub mod blob;
 mod covariances;
 pub(crate) mod decide;
+pub(crate) mod drifting;
 pub(crate) mod evidence;
 mod exact;
 pub mod factor;
@@ -15,6 +16,7 @@ mod prior;
 mod rounding;
 pub(crate) mod sample;
 pub(crate) mod saved;
+pub(crate) mod self_tuning;
 mod slopes;
 pub(crate) mod storage;
 mod view;
@@ -22,6 +24,7 @@ mod window;
 
 pub use adaptive::{Adaptive, Inducing, adaptive_state};
 pub use decide::{Goal, Rule, Verdict, Watch};
+pub use drifting::{Drift, Drifting, drifting_state};
 use evidence::{Evidence, Weights, Whitened};
 pub use exact::{Exact, Gp};
 #[cfg(feature = "nalgebra")]
@@ -30,6 +33,7 @@ pub use points::{Formats, GROUPS};
 pub use posterior::{Posterior, Prediction};
 pub use prior::{Output, Parts, Prior};
 pub use saved::Saved;
+pub use self_tuning::{Best, Learned, SelfTuning, Setup, Tuning};
 pub use slopes::{Slopes, WeightRoom};
 pub use storage::{Reading, Storage};
 pub use view::GpView;

@@ -25,6 +25,8 @@ pub(super) type Read<'a> = &'a mut dyn FnMut(usize, &mut [u8]) -> bool;
 pub(super) enum Kind {
     Readings = 1,
     Adapted = 2,
+    Drifting = 3,
+    SelfTuning = 4,
 }
 
 /// All that saved state must have in common with the GP that takes it.
@@ -44,17 +46,21 @@ impl Form {
 #[derive(Clone, Copy, Debug)]
 pub struct Saved<'a> {
     header: Header,
-    body: &'a [u8],
+    body: [&'a [u8]; 2],
 }
 
 impl<'a> Saved<'a> {
     pub(super) fn new<T: Float>(Form([fingerprint, shape]): Form, stamp: u64, words: &'a [T]) -> Self {
-        let body = bytemuck::must_cast_slice(words);
-        let size = (HEADER_BYTES + body.len()) as u32;
-        Self {
-            header: [MAGIC, 0, VERSION, size, fingerprint, shape, stamp as u32, (stamp >> 32) as u32],
-            body,
-        }
+        let header =
+            [MAGIC, 0, VERSION, HEADER_BYTES as u32, fingerprint, shape, stamp as u32, (stamp >> 32) as u32];
+        Self { header, body: [&[]; 2] }.and(words)
+    }
+
+    /// The same, with a second run of numbers. There is room for two.
+    pub(super) fn and<T: Float>(mut self, words: &'a [T]) -> Self {
+        self.body = [self.body[1], bytemuck::must_cast_slice(words)];
+        self.header[3] += size_of_val(words) as u32;
+        self
     }
 
     pub(super) fn of_readings<T: Float, const D: usize, const OUTPUTS: usize>(
@@ -77,7 +83,7 @@ impl<'a> Saved<'a> {
 
     /// The number of bytes.
     pub fn size(&self) -> usize {
-        HEADER_BYTES + self.body.len()
+        self.header[3] as usize
     }
 
     /// Copies the bytes from `offset` on into `chunk`, and gives how many it copied. That is 0 at the end.
@@ -85,9 +91,9 @@ impl<'a> Saved<'a> {
     pub fn read(&self, offset: usize, chunk: &mut [u8]) -> usize {
         let mut header = self.header;
         if offset < CHECKED_FROM {
-            header[1] = started(&header).over(self.body).finish();
+            header[1] = started(&header).over(self.body[0]).over(self.body[1]).finish();
         }
-        let bytes = bytemuck::bytes_of(&header).iter().chain(self.body).skip(offset);
+        let bytes = bytemuck::bytes_of(&header).iter().chain(self.body[0]).chain(self.body[1]).skip(offset);
         chunk.iter_mut().zip(bytes).map(|(slot, byte)| *slot = *byte).count()
     }
 }

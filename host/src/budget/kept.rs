@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use super::ladder::{AS_WELL, Ladder, Rung};
 use super::teacher::Taught;
-use crate::export::{self, Estimate, Export, Form};
+use crate::export::{self, Estimate, Export, Form, Learning, Leaving};
 use crate::fit::{self, AVERAGED_INPUTS, Score};
 use crate::table::Dataset;
-use crate::{Advice, Model, Note, Result};
+use crate::{Advice, Model, Note, Result, Special};
 
 /// A model, and what it and others of its kind take of a chip.
 pub struct Kept {
@@ -45,18 +45,30 @@ pub struct Size {
 impl Kept {
     /// A model as it is.
     pub fn whole(model: Model, target: &export::Options) -> Self {
-        let on_chip = Export::new(&model, target.clone()).map(|export| OnChip {
-            form: export.form(),
-            estimate: export.estimate(),
-            description: if model.summary().budget.is_some() { export.describe() } else { export.cost() },
-        });
+        let learning = match model.special() {
+            Some(Special::Drifting) => Some(Learning::Adapt { forgetting: 1.0 }),
+            Some(Special::Blank) => Some(Learning::Window { size: 32, drop: Leaving::Oldest }),
+            _ => None,
+        };
+        let on_chip =
+            Export::new(&model, export::Options { learning: target.learning.or(learning), ..target.clone() })
+                .map(|export| OnChip {
+                    form: export.form(),
+                    estimate: export.estimate(),
+                    description: if model.summary().budget.is_some() || learning.is_some() {
+                        export.describe()
+                    } else {
+                        export.cost()
+                    },
+                });
         Self { model, on_chip, trade: vec![] }
     }
 
     /// Fits a model. If a search's is to be a kernel sum, it keeps the fewest points that predict held-out rows as well
     /// as all of them and that the chip holds, or else the number in the options.
     pub fn fit(data: &Dataset, options: &fit::Options, target: &export::Options) -> Result<Self> {
-        if super::special(data, options, target.form)?.is_some() {
+        let is_to_adapt = options.points.is_some() && !options.ranges.is_empty();
+        if super::special(data, options, target.form)?.is_some() || is_to_adapt {
             return Ok(Self::whole(Model::fit(data, options)?, target));
         }
         let is_sum = |inputs: usize| {

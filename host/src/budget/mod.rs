@@ -71,6 +71,7 @@ impl Budget {
             Some(Special::Classifier) => return budget.classifier(data, options),
             Some(Special::Monotone) => return budget.announced(budget.monotone(data, options)?),
             Some(Special::Family) => return budget.announced(budget.family(data, options)?),
+            Some(kind) => kind.refuse(&[(true, "take a budget; its number of points sets its size")])?,
             None => {}
         }
         let taught = Taught::new(data, options)?;
@@ -199,6 +200,7 @@ impl Budget {
 fn special(data: &Dataset, options: &fit::Options, form: Form) -> Result<Option<Special>> {
     Ok(match () {
         () if data.has_classes() => Some(Special::Classifier),
+        () if options.drift.is_some() => Some(Special::Drifting),
         () if !options.monotone.is_empty() => {
             Special::Monotone.refuse(&[(form == Form::Sum, "be a kernel sum, which has no guarantee")])?;
             Some(Special::Monotone)

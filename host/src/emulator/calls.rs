@@ -12,6 +12,10 @@ pub enum Call {
     Observe(Vec<f64>),
     Shift(Vec<f64>),
     Init,
+    /// Up to so many steps of a window that tunes itself.
+    Refine(u8),
+    /// What that has learned of this output.
+    Learned(u8),
 }
 
 /// What a call gave.
@@ -20,6 +24,8 @@ pub struct Reply {
     /// The reading that a full window gave up for this one.
     pub leaving: Option<usize>,
     pub predictions: Vec<Prediction<f64>>,
+    /// The same as plain numbers.
+    pub values: Vec<f64>,
 }
 
 /// The file that the firmware reads. The stack is measured under `painted` of the calls, spread over all of them.
@@ -44,10 +50,16 @@ pub fn encode(export: &Export, calls: &[Call], painted: usize) -> Vec<u8> {
             Call::Observe(reading) => (1 + u8::from(reading.len() > inputs + outputs), &reading[..]),
             Call::Shift(by) => (3, &by[..]),
             Call::Init => (4, &[][..]),
+            Call::Refine(_) => (6, &[][..]),
+            Call::Learned(_) => (7, &[][..]),
         };
         let paint = painted > 0 && (calls.len() - 1 - index).is_multiple_of(calls.len().div_ceil(painted));
+        let argument = match *call {
+            Call::Refine(own) | Call::Learned(own) => own,
+            _ => export.inverse().unwrap_or(0) as u8,
+        };
         let end = bytes.len() + call_bytes;
-        bytes.extend([kind, paint.into(), export.inverse().unwrap_or(0) as u8, 0, 0, 0, 0, 0]);
+        bytes.extend([kind, paint.into(), argument, width as u8, 0, 0, 0, 0]);
         for &number in numbers {
             if doubles {
                 bytes.extend(number.to_le_bytes())
@@ -82,5 +94,5 @@ pub fn decode(export: &Export, line: &str) -> Option<Reply> {
             .map(|&[mean, std, latent_std]| Prediction { mean, std, latent_std })
             .collect(),
     };
-    Some(Reply { status, leaving, predictions })
+    Some(Reply { status, leaving, predictions, values })
 }

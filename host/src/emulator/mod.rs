@@ -40,6 +40,10 @@ pub struct Run {
     pub cost: Cost,
     /// The work of taking one reading, if the model learns.
     pub reading_cost: Option<Cost>,
+    /// The work of one step of a window that tunes itself.
+    pub refining_cost: Option<Cost>,
+    /// What such a window has learned of each output: the fields of [`kriglet::Learned`] in order.
+    pub learned: Vec<Vec<f64>>,
     /// The rows of the readings that the chip refused, from 0. The host leaves them out too.
     pub refused: Vec<usize>,
     /// The rows of the readings that came after so long a gap that the window had to be emptied.
@@ -101,7 +105,10 @@ pub fn usual_inverse_queries(model: &Model, along: usize, count: usize) -> Resul
 /// `count` of the `readings` that an export has learned from: for a window, of the last that it can hold.
 pub fn queries_after(export: &Export, readings: &Dataset, count: usize) -> Result<Rows> {
     let first = match export.options().learning {
-        Some(Learning::Window { size, .. }) => readings.inputs.len().saturating_sub(size),
+        Some(Learning::Window { size, .. } | Learning::SelfTuning { size }) => {
+            readings.inputs.len().saturating_sub(size)
+        }
+        Some(Learning::Drift) => readings.inputs.len().saturating_sub(count),
         _ => 0,
     };
     let rows = spread(&readings.inputs, 0, first, count);
@@ -120,7 +127,7 @@ fn spread(readings: &Rows, column: usize, first_row: usize, count: usize) -> Row
 }
 
 /// Links the export's object, which is the one in its C library, with a program that calls it. Also gives the
-/// addresses of the functions that predict and, if there is one, that observe.
+/// addresses of the functions that predict and, if there are any, that observe and that refine.
 fn link(export: &Export, object: &[u8]) -> Result<(Firmware, Vec<u64>)> {
     let (options, entries) = (export.options(), export.entries());
     let project = Project::open(options.chip, options.float_abi)?;
@@ -132,6 +139,7 @@ fn link(export: &Export, object: &[u8]) -> Result<(Firmware, Vec<u64>)> {
     project.write("memory.x", memory_map(options.chip).as_bytes())?;
     let (learns, is_window) =
         (options.learning.is_some(), matches!(options.learning, Some(Learning::Window { .. })));
+    let tunes_itself = matches!(options.learning, Some(Learning::SelfTuning { .. }));
     let of_state = |function: &str, is_there: bool| match is_there {
         true => format!("{}_state_{function}", options.name),
         false => "absent".into(),
@@ -139,6 +147,8 @@ fn link(export: &Export, object: &[u8]) -> Result<(Firmware, Vec<u64>)> {
     let functions = [
         ("predict", entries[0].clone()),
         ("observe", of_state("observe", learns)),
+        ("refine", of_state("refine", tunes_itself)),
+        ("learned", of_state("learned", tunes_itself)),
         ("init", of_state("init", learns)),
         ("shift", of_state("shift_origin", is_window)),
         ("clear", of_state("clear", is_window)),
@@ -156,7 +166,10 @@ fn link(export: &Export, object: &[u8]) -> Result<(Firmware, Vec<u64>)> {
             object::File::parse(&*elf).ok().and_then(|file| Some(file.symbol_by_name(name)?.address() & !1));
         address.ok_or_else(|| Error::Tool(format!("the firmware has no `{name}`")))
     };
-    let addresses = functions[..1 + usize::from(learns)].iter().map(address).collect::<Result<_>>()?;
+    let addresses = functions[..1 + usize::from(learns) + usize::from(tunes_itself)]
+        .iter()
+        .map(address)
+        .collect::<Result<_>>()?;
     Ok((Firmware::new(elf, options.chip), addresses))
 }
 
@@ -190,7 +203,7 @@ pub fn run_after(
     answers_of(model)?;
     let inverted = export.inverse().map(|along| model.in_place_of(queries, along)).transpose()?;
     let (stream, rows, object) = (
-        Stream::new(export, readings)?,
+        Stream::new(export, readings)?.refined(export, if readings.is_some() { 8 } else { 0 }, u8::MAX),
         model.full_rows(inverted.as_ref().unwrap_or(queries))?,
         export.compile()?,
     );
@@ -208,7 +221,7 @@ pub fn run_after(
         )));
     }
     let chip = replies.split_off(stream.calls.len());
-    let stream::Outcome { host, refused, gaps } = stream.outcome(export, readings, &replies)?;
+    let stream::Outcome { host, refused, gaps, learned } = stream.outcome(export, readings, &replies)?;
 
     let range = |input: &crate::model::Input| {
         let later =
@@ -218,7 +231,12 @@ pub fn run_after(
         2.0 * low - high..=2.0 * high - low
     };
     let mut ranges: Vec<_> = model.inputs().iter().map(range).collect();
-    export.inverse().into_iter().for_each(|along| ranges[along] = f64::MIN..=f64::MAX);
+    let time = model
+        .summary()
+        .drift
+        .filter(|_| export.options().learning == Some(Learning::Drift))
+        .map(|drift| drift.input);
+    export.inverse().or(time).into_iter().for_each(|unbounded| ranges[unbounded] = f64::MIN..=f64::MAX);
     let compare =
         |(row, (Reply { status, predictions: chip, .. }, host)): (usize, (Reply, Vec<Prediction<f64>>))| {
             let error = export.disagreement(&chip, &host);
@@ -235,7 +253,7 @@ pub fn run_after(
         };
     let answers = chip
         .into_iter()
-        .zip(host.as_ref().map_or_else(|| answers_of(model), |host| answers_of(host))?)
+        .zip(host.as_ref().map_or_else(|| answers_of(model), |host| answers_of(&**host))?)
         .enumerate()
         .map(compare)
         .collect::<Result<_>>()?;
@@ -248,6 +266,8 @@ pub fn run_after(
         stack_bytes,
         cost: costs[0],
         reading_cost: costs.get(1).copied(),
+        refining_cost: costs.get(2).copied(),
+        learned,
         refused,
         gaps,
     })
@@ -260,7 +280,7 @@ fn metered_calls(export: &Export) -> Result<Vec<Call>> {
     let points = if export.form() == Form::Table { 1 } else { export.points().max(export.state_points()) };
     let count = export.state_points().saturating_sub(export.model().points()) + meter::METERED_READINGS;
     let again = own.select(&(0..count).map(|row| row % own.inputs().len()).collect::<Vec<_>>());
-    let stream = Stream::new(export, export.options().learning.map(|_| &again))?;
+    let stream = Stream::new(export, export.options().learning.map(|_| &again))?.refined(export, 1, 4);
     // Tracing is slow, so a large model is metered at fewer points. Its time then hardly depends on them.
     let count = (100_000 / (points * if export.options().mean_only { 40 } else { 40 + points })).clamp(1, 24);
     let asked = export.varied_rows(count).iter().map(|row| Call::Predict(stream.passed(row)));

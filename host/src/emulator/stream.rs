@@ -1,8 +1,7 @@
 //! Readings on their way through a chip that learns.
 
 use super::calls::{Call, Reply};
-use crate::export::{Export, Learning};
-use crate::gp::Posterior;
+use crate::export::{Export, Learning, Reference};
 use crate::table::Dataset;
 use crate::{Error, Refusal, Result};
 
@@ -19,9 +18,10 @@ pub struct Stream {
 /// What the chip made of the readings.
 pub struct Outcome {
     /// The host's own posterior of those that it took and kept, if there were any readings.
-    pub host: Option<Posterior>,
+    pub host: Option<Box<dyn Reference>>,
     pub refused: Vec<usize>,
     pub gaps: Vec<usize>,
+    pub learned: Vec<Vec<f64>>,
 }
 
 impl Stream {
@@ -65,6 +65,16 @@ impl Stream {
         Ok(stream)
     }
 
+    /// Lets a window that tunes itself take so many runs of `steps`, and asks what it has learned.
+    pub fn refined(mut self, export: &Export, runs: usize, steps: u8) -> Self {
+        if let Some(Learning::SelfTuning { .. }) = export.options().learning {
+            let outputs = export.model().outputs().len();
+            self.calls.extend(std::iter::repeat_n(Call::Refine(steps), runs * outputs));
+            self.calls.extend((0..outputs as u8).map(Call::Learned));
+        }
+        self
+    }
+
     /// A row of inputs as firmware would now pass it.
     pub fn passed(&self, row: &[f64]) -> Vec<f64> {
         row.iter().zip(&self.origins).map(|(x, origin)| x - origin).collect()
@@ -74,8 +84,8 @@ impl Stream {
         let is_window = matches!(export.options().learning, Some(Learning::Window { .. }));
         let first = if is_window { export.model().points() } else { 0 };
         let (mut held, mut refused, mut row) = ((0..first).collect::<Vec<_>>(), Vec::new(), 0);
-        let mut gaps = Vec::new();
-        for (call, &Reply { status, leaving, .. }) in self.calls.iter().zip(replies) {
+        let (mut gaps, mut learned) = (Vec::new(), Vec::new());
+        for (call, &Reply { status, leaving, ref values, .. }) in self.calls.iter().zip(replies) {
             match call {
                 Call::Observe(_) if status < 0 => refused.push(row),
                 Call::Observe(_) => {
@@ -91,11 +101,14 @@ impl Stream {
                         "the chip failed at {call:?}, with status {status}"
                     )));
                 }
+                Call::Learned(_) => learned.push(values.clone()),
                 _ => {}
             }
             row += usize::from(matches!(call, Call::Observe(_)));
         }
-        let host = readings.and_then(|readings| export.after(readings, &held)).transpose()?;
-        Ok(Outcome { host, refused, gaps })
+        let host = readings
+            .and_then(|readings| export.after(readings, (&held, &learned)))
+            .or_else(|| export.at_the_start());
+        Ok(Outcome { host: host.transpose()?, refused, gaps, learned })
     }
 }

@@ -10,7 +10,7 @@ use super::form::Replayed;
 use super::format::Format;
 use crate::expr::rounded;
 use crate::fit::Coarsening;
-use crate::gp::{Answers, Frame, Posterior};
+use crate::gp::{Answers, Filter, Frame, Posterior};
 use crate::model::Input;
 use crate::table::Rows;
 use crate::{Model, Result};
@@ -178,6 +178,16 @@ impl Reference for Posterior {
     }
 }
 
+impl Reference for Filter {
+    fn frame(&self) -> &Frame {
+        &self.prior.frame
+    }
+
+    fn reference_at(&self, x: MatRef<'_, f64>) -> Vec<Answers> {
+        self.frame().unwarped(self.predict(x))
+    }
+}
+
 impl Reference for Model {
     fn frame(&self) -> &Frame {
         self.posterior.frame()
@@ -230,8 +240,8 @@ impl<'a> Probes<'a> {
         Ok(Self { list: rows.into_iter().zip(answers).filter_map(probe).collect(), ..*self })
     }
 
-    /// About `count` of these probes, with another posterior's answers for one output.
-    pub fn again<'b>(&'b self, count: usize, host: &'b Posterior, output: usize) -> Result<Probes<'b>> {
+    /// About `count` of these probes, with another reference's answers for one output.
+    pub fn again<'b>(&'b self, count: usize, host: &'b dyn Reference, output: usize) -> Result<Probes<'b>> {
         // An odd stride meets each kind of probe.
         let rows = self.list.iter().step_by((self.list.len() / count) | 1).map(|probe| probe.row.clone());
         Probes { list: vec![], inputs: self.inputs, host, output: Some(output) }.at(rows.collect())

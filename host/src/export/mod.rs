@@ -32,7 +32,6 @@ pub use special::PROBABILITY_TOLERANCE;
 pub use toolchain::{Object, spare_toolchain};
 
 use crate::fit::Coarsening;
-use crate::gp::Posterior;
 use crate::table::{Dataset, Rows};
 use crate::{Advice, Error, Model, Note, Refusal, Result, Special};
 use agreement::{Probe, Probes};
@@ -189,8 +188,8 @@ impl<'a> Export<'a> {
     /// The most readings in a window, the points that adapt, or 0.
     pub fn state_points(&self) -> usize {
         match self.options.learning {
-            Some(Learning::Window { size, .. }) => size,
-            Some(Learning::Adapt { .. }) => self.model.points(),
+            Some(Learning::Window { size, .. } | Learning::SelfTuning { size }) => size,
+            Some(Learning::Adapt { .. } | Learning::Drift) => self.model.points(),
             None => 0,
         }
     }
@@ -203,7 +202,10 @@ impl<'a> Export<'a> {
     /// The C functions that firmware cannot do without, which the footprint counts.
     pub(crate) fn entries(&self) -> Vec<String> {
         let functions = match (self.options.learning, self.options.mean_only) {
-            (Some(_), _) => &["state_predict", "state_observe", "state_init"][..],
+            (Some(Learning::SelfTuning { .. }), _) => {
+                &["state_predict", "state_observe", "state_init", "state_refine"][..]
+            }
+            (Some(_), _) => &["state_predict", "state_observe", "state_init"],
             _ if self.model.classes().is_some() => &["classify"],
             (None, false) if self.inverse.is_some() => &["inverse"],
             (None, true) if self.inverse.is_some() => &["inverse_mean"],
@@ -225,13 +227,28 @@ impl<'a> Export<'a> {
 
     /// That form with its size and its arithmetic, in a few words.
     pub fn describe(&self) -> String {
-        self.chosen.main().describe()
+        match self.options.learning {
+            Some(Learning::Drift) => format!(
+                "a curve at {} points with an offset that drifts, in {}",
+                self.state_points(),
+                self.arithmetic()
+            ),
+            Some(Learning::SelfTuning { size }) => {
+                format!("a window of {size} readings that tunes itself, in {}", self.arithmetic())
+            }
+            _ => self.chosen.main().describe(),
+        }
     }
 
     /// What it is expected to take of the chip.
     pub fn estimate(&self) -> Estimate {
-        let (Estimate { flash_bytes, cycles }, has_fpu) =
-            (self.chosen.main().estimate(self.options.chip), self.options.chip.has_fpu());
+        let full = self
+            .estimate_for(self.state_points())
+            .filter(|_| matches!(self.options.learning, Some(Learning::SelfTuning { .. })));
+        let (Estimate { flash_bytes, cycles }, has_fpu) = (
+            full.unwrap_or_else(|| self.chosen.main().estimate(self.options.chip)),
+            self.options.chip.has_fpu(),
+        );
         let classes = self.model.classes().map_or(0, |classes| classes.labels.len());
         // Measured with `kriglet run`: what turns log-odds into probabilities.
         let flash_bytes = flash_bytes + classes.min(1) * (500 + 8 * self.model.inputs().len());
@@ -315,10 +332,22 @@ impl<'a> Export<'a> {
         self.chosen.sum().map(|sum| sum.estimate_for(points, self.options.chip))
     }
 
-    /// The host's posterior once a chip that learns has taken further `readings`, of which and of its first it holds
-    /// these rows.
-    pub(crate) fn after(&self, readings: &Dataset, held: &[usize]) -> Option<Result<Posterior>> {
-        Some(self.options.learning?.after(self.chosen.sum()?, &self.model, readings, held))
+    /// The host's answers once a chip that learns has taken further `readings`, of which and of its first it holds these
+    /// rows, and has learned any values of its own.
+    pub(crate) fn after(
+        &self,
+        readings: &Dataset,
+        found: (&[usize], &[Vec<f64>]),
+    ) -> Option<Result<Box<dyn Reference>>> {
+        Some(self.options.learning?.after(self.chosen.sum()?, &self.model, readings, found))
+    }
+
+    /// What the chip answers before any further reading, if that is not what the model does.
+    pub(crate) fn at_the_start(&self) -> Option<Result<Box<dyn Reference>>> {
+        self.options
+            .learning
+            .filter(|&learning| learning == Learning::Drift)
+            .and_then(|_| self.after(&self.model.readings(), (&[], &[])))
     }
 
     /// Up to `count` rows of inputs to meter the model at.
@@ -463,7 +492,7 @@ pub fn blob(unit: &Model, options: Options, label: &str) -> Result<Calibration> 
             "a blob cannot keep learning; export the unit as Rust or C for that".into(),
         ));
     }
-    let kind = unit.special().filter(|&kind| kind != Special::Family);
+    let kind = unit.special().filter(|kind| ![Special::Family, Special::Drifting].contains(kind));
     kind.map_or(Ok(()), |kind| kind.refuse(&[(true, "be a blob, so export it as Rust or C")]))?;
     let options = Options { is_c_source: false, ..options };
     emit::blob::encode(unit, &Export::new(unit.golden.as_deref().unwrap_or(unit), options)?, label)

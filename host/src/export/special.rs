@@ -1,12 +1,13 @@
-//! What an export does differently for a classifier, for a monotone or bounded model, and for a family.
+//! What an export does differently for a classifier, for a monotone or bounded model, for a family, and for the
+//! models that learn in their own ways.
 
 use kriglet::Prediction;
 
 use super::agreement::{Bounds, Probe};
-use super::{Export, Form, Options, Precision, TOLERANCE, emit};
+use super::{Export, Form, Learning, Leaving, Options, Precision, TOLERANCE, emit};
 use crate::gp::LOG_ODDS_STD;
 use crate::table::Rows;
-use crate::{Model, Result, Special};
+use crate::{Model, Refusal, Result, Special};
 
 /// A chip agrees with the host when each of its probabilities is within this.
 pub const PROBABILITY_TOLERANCE: f64 = 0.01;
@@ -15,14 +16,37 @@ pub const PROBABILITY_TOLERANCE: f64 = 0.01;
 pub(super) fn suited(model: &Model, options: Options) -> Result<Options> {
     let Some(kind) = model.special() else { return Ok(options) };
     kind.refuse(&[
-        (options.learning.is_some(), "keep learning on the device"),
+        (options.learning.is_some() && !kind.can_learn(), "keep learning on the device"),
         (
-            kind != Special::Family && !options.tolerance.is_empty(),
+            matches!(kind, Special::Classifier | Special::Monotone) && !options.tolerance.is_empty(),
             "take a tolerance; a budget on the fit makes it smaller",
         ),
         (kind == Special::Monotone && options.form == Form::Sum, "be a kernel sum, which has no guarantee"),
     ])?;
-    Ok(Options { mean_only: options.mean_only || kind == Special::Classifier, ..options })
+    Ok(match (kind, options.learning) {
+        (Special::Classifier, _) => Options { mean_only: true, ..options },
+        (Special::Drifting, Some(Learning::Adapt { forgetting })) => {
+            kind.refuse(&[(forgetting != 1.0, "forget, and has no need to")])?;
+            Options { learning: Some(Learning::Drift), ..options }
+        }
+        (
+            Special::Blank,
+            Some(Learning::Window { size, drop: Leaving::Oldest } | Learning::SelfTuning { size }),
+        ) => {
+            // It hands over its own values, so it has one type of number throughout.
+            let precision = if options.precision == Precision::Single {
+                Precision::Single
+            } else {
+                Precision::DoubleInterface
+            };
+            Options { learning: Some(Learning::SelfTuning { size }), precision, ..options }
+        }
+        (Special::Blank, Some(Learning::Window { .. })) => {
+            return Err(Refusal::NotFor { model: kind, what: "drop any reading but the oldest" }.into());
+        }
+        (Special::Blank, _) => return Err(Refusal::NothingLearned.into()),
+        _ => options,
+    })
 }
 
 impl<'a> Export<'a> {
@@ -57,9 +81,12 @@ impl<'a> Export<'a> {
         self.inverse
     }
 
-    /// Whether it opens units' blobs, which hold neither classes nor a guarantee of being monotone.
+    /// Whether it opens units' blobs, which hold only a plain curve.
     pub(super) fn has_units(&self) -> bool {
-        matches!(self.model.special(), None | Some(Special::Family))
+        match self.model.special() {
+            Some(Special::Drifting) => self.options.learning != Some(Learning::Drift),
+            kind => matches!(kind, None | Some(Special::Family)),
+        }
     }
 
     /// Each output's bounds as the chip holds them, if any has one.

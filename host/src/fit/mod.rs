@@ -34,13 +34,16 @@ pub use classes::{Calibration, Classes, Trial};
 pub use compare::{Coarsening, Sharing, Spent, Tradeoff, tradeoff};
 pub(crate) use family::fit as fit_family;
 pub use family::{Family, Setting};
+pub(crate) use inducing::covering;
 pub(crate) use job::subset_with_extremes;
 pub use likelihood::Likelihood;
+pub(crate) use sparse::condition;
 pub(crate) use study::{Attempt, Care, Design, Lesson, Shape, Study};
-pub use summary::{Candidate, Character, Fault, Feature, Summary};
+pub use summary::{Blank, Candidate, Character, Drift, Fault, Feature, Summary};
 pub(crate) use validate::{FEWEST_TO_HOLD_OUT, HeldOut, WILD};
 pub use validate::{Folds, Score};
 
+use crate::catalogue::Axis;
 use crate::expr::{Expr, Form};
 use crate::gp::{Frame, Prior, Spec, WeightedPoints};
 use crate::table::Dataset;
@@ -89,6 +92,10 @@ pub struct Options {
     pub bounds: Vec<[f64; 2]>,
     /// The input that says which unit of a product each row is from. The model is then that of the [`Family`].
     pub unit: Option<String>,
+    /// Where inputs will go, if that is wider than the readings.
+    pub ranges: Vec<(String, [f64; 2])>,
+    /// The input that is time, along which the target's offset [drifts](Drift).
+    pub drift: Option<String>,
     /// Told what the fit is working on.
     pub progress: Option<Listener>,
 }
@@ -167,6 +174,32 @@ impl Options {
             knees: frame.knees.iter().map(|knee| knee.unwrap_or(f64::INFINITY)).collect(),
             ..self.clone()
         }
+    }
+
+    /// The range of the input with this name, whose readings go from `low` to `high`.
+    pub(crate) fn range_of(&self, name: &str, [low, high]: [f64; 2]) -> [f64; 2] {
+        let given = self.ranges.iter().filter(|(own, _)| crate::table::find(&[name.to_owned()], own).is_ok());
+        given.fold([low, high], |[low, high], (_, ends)| [low.min(ends[0]), high.max(ends[1])])
+    }
+
+    /// Fails unless each range is one of a numeric input that varies.
+    pub(crate) fn check_ranges(&self, data: &Dataset) -> Result<()> {
+        self.ranges.iter().try_for_each(|(name, [low, high])| {
+            let column = crate::table::find(data.inputs.names(), name)
+                .map_err(|cause| Error::Input(format!("a range is for an input, but among those {cause}")))?;
+            let values = &data.inputs.columns()[column];
+            let cause = match () {
+                () if !(low < high && (high - low).is_finite()) => {
+                    "it needs two finite ends, with the lower first"
+                }
+                () if !data.inputs.labels(column).is_empty() => "it holds labels",
+                () if values.iter().all(|&x| x == values[0]) => {
+                    "it never changes in the readings, which so say nothing of its effect"
+                }
+                () => return Ok(()),
+            };
+            Err(Error::Input(format!("`{name}` cannot have that range, because {cause}")))
+        })
     }
 
     /// The bounds of each of so many outputs, with `None` for an open end.
@@ -252,8 +285,21 @@ impl Fitted {
         let (fit, frame) = (fit.clone().inflated(wider * job.wider), job.frame.clone());
         let (spec, places, mut inducing) = (deep::in_16_bits(job, &fit)?, fit.coordinates().1, None);
         if !places.is_empty() {
-            let z = sparse::positions(places, &job.inputs, &frame);
-            let (basis, bound) = sparse::condition(&Prior::new(&spec, frame.clone())?, &[], &job.batch, z)?;
+            let (prior, mut z) =
+                (Prior::new(&spec, frame.clone())?, sparse::positions(places, &job.inputs, &frame));
+            // Points that are to adapt are needed wherever the inputs will go.
+            if job.options.points.is_some() && !job.options.ranges.is_empty() {
+                let range = |(&(column, _), axis): (&(usize, f64), &Axis)| {
+                    job.options.range_of(&frame.columns[column], [axis.low, axis.high])
+                };
+                z = covering(
+                    &prior,
+                    &Vec::from_iter(frame.used.iter().zip(&job.inputs).map(range)),
+                    z.nrows(),
+                    0.0,
+                )?;
+            }
+            let (basis, bound) = condition(&prior, &[], &job.batch, z)?;
             (inducing, summary.log_marginal_likelihood) =
                 (Some(basis), bound + frame.log_stretch(&job.batch.y));
         }

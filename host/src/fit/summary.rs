@@ -90,6 +90,28 @@ pub struct Fault {
     pub value: f64,
 }
 
+/// The part of a model that drifts in time. It is the last term of the kernel, and the others are the curve that lasts.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Drift {
+    /// The input that is time, from 0.
+    pub input: usize,
+    /// As in [`kriglet::Drift`], in the units of the kernel and of that input.
+    pub std: f64,
+    /// Likewise.
+    pub lifetime: f64,
+    /// The points that a chip is to hold the curve at, if they were asked for.
+    pub points: Option<usize>,
+}
+
+/// What a model with no readings is to learn on the chip, besides its length-scales, its amplitude and its noise.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Blank {
+    /// Whether each length-scale may grow or shrink along its input.
+    pub bends: bool,
+}
+
 /// What a fit found, besides the model.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -124,6 +146,12 @@ pub struct Summary {
     /// If the model is that of a family of units, what to measure on each.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub family: Option<Family>,
+    /// If the model has an offset that drifts in time, how.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drift: Option<Drift>,
+    /// If the model has no readings, what it is to learn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blank: Option<Blank>,
     /// What the user should know, such as ignored columns and parameters on a bound.
     pub notes: Vec<crate::Note>,
 }

@@ -10,6 +10,7 @@ impl Model {
     /// an `origin`, to subtract from the inputs in `f64`. A target on a logarithmic scale has a `target` warp.
     pub fn constructor(&self) -> Result<String> {
         self.special()
+            .filter(|&kind| kind != crate::Special::Drifting)
             .map_or(Ok(()), |kind| kind.refuse(&[(true, "be written as a kernel for the core alone")]))?;
         let Prior { code, frame, .. } = &self.posterior.prior;
         let statement = |name: &str, code: &crate::catalogue::Code| {

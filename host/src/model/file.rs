@@ -4,8 +4,8 @@ use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use super::monotone::grid::Grid;
-use crate::expr::Expr;
-use crate::fit::{Classes, Coarsening, Family, Feature, Setting, Summary};
+use crate::expr::{Expr, Form};
+use crate::fit::{Classes, Coarsening, Drift, Family, Feature, Setting, Summary};
 use crate::gp::{Frame, Spec, WeightedPoints};
 use crate::table::{Dataset, Rows};
 use crate::{Error, Result, limits};
@@ -20,9 +20,9 @@ pub const VERSION: u64 = 3;
 pub struct Input {
     /// Its name.
     pub name: String,
-    /// The least value among the readings.
+    /// The least value among the readings, or that of a wider range if the fit was given one.
     pub low: f64,
-    /// The greatest value among the readings.
+    /// The greatest, likewise.
     pub high: f64,
     /// Whether it was constant, so that the model does not use it.
     pub ignored: bool,
@@ -201,6 +201,16 @@ impl Contents {
             sizes.into_iter().all(|size| size == self.outputs.len() + 1) && self.average.is_empty()
         };
         require(self.fit.classes.iter().all(match_outputs), "the `classes` do not match the outputs")?;
+        let is_a_term =
+            matches!(&self.kernel.form, Form::Sum(terms) if terms.len() > 1) && self.outputs.len() == 1;
+        let drifts = |&Drift { input, std, lifetime, points }: &Drift| {
+            is_a_term
+                && self.inputs.get(input).is_some_and(|own| !own.ignored)
+                && std > 0.0
+                && lifetime > 0.0
+                && points != Some(0)
+        };
+        require(self.fit.drift.iter().all(drifts), "the `drift` does not match the kernel or the inputs")?;
         let is_a_row =
             |own: &Setting| own.inputs.len() == self.inputs.len() && own.targets.len() == self.outputs.len();
         let is_planned = |family: &Family| !family.plan.is_empty() && family.plan.iter().all(is_a_row);

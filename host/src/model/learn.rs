@@ -24,10 +24,14 @@ impl Model {
 
     /// The GP of a model of numbers, before it is made monotone.
     pub(crate) fn fit_unshaped(data: &Dataset, options: &fit::Options) -> Result<Self> {
+        if let Some(time) = &options.drift {
+            return Self::fit_drifting(data, time, options);
+        }
         let Some(column) = &options.unit else {
             options.monotone.first().map_or(Ok(()), |_| monotone::check(data, &options.monotone))?;
             return Self::fit_and(data, options, |_, _| ());
         };
+        options.check_ranges(data)?;
         let (fitted, data) =
             fit::fit_family(data, column, options).map_err(|error| data.inputs.locate(error))?;
         options.monotone.first().map_or(Ok(()), |_| monotone::check(&data, &options.monotone))?;
@@ -42,6 +46,7 @@ impl Model {
         keep: impl Fn(&Dataset, Option<fit::Lesson<'a>>),
     ) -> Result<Self> {
         options.bounds_for(data.targets.names().len())?;
+        options.check_ranges(data)?;
         let mut model = sound::fit(data, options, |data| {
             let (fitted, lesson) = fit::fit(data, options).map_err(|error| data.inputs.locate(error))?;
             keep(data, lesson);
@@ -65,6 +70,7 @@ impl Model {
         let input = |(number, (name, column)): (usize, (&String, &Vec<f64>))| {
             let (Axis { low, high, .. }, used) =
                 (Axis::new(column.clone()), frame.used.iter().find(|used| used.0 == number));
+            let [low, high] = options.range_of(name, [low, high]);
             Input {
                 name: name.clone(),
                 low,

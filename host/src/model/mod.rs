@@ -1,10 +1,12 @@
 //! A fitted model: its predictions, and its file.
 
 mod answers;
+mod blank;
 mod bounds;
 mod categories;
 mod classes;
 mod constructor;
+mod drift;
 mod file;
 mod inspection;
 mod learn;
@@ -135,6 +137,8 @@ impl Model {
         match () {
             () if self.classes().is_some() => Some(Special::Classifier),
             () if self.grid().is_some() => Some(Special::Monotone),
+            () if self.summary().drift.is_some() => Some(Special::Drifting),
+            () if self.summary().blank.is_some() => Some(Special::Blank),
             () => self.summary().family.as_ref().map(|_| Special::Family),
         }
     }

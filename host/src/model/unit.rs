@@ -26,6 +26,7 @@ impl Model {
             ));
         }
         Special::Classifier.refuse(&[(self.classes().is_some(), "be the golden model of a unit")])?;
+        Special::Blank.refuse(&[(self.summary().blank.is_some(), "be the golden model of a unit")])?;
         let on_top = on_top || self.summary().family.is_some();
         let pick = |rows: &Rows, names: Vec<(&String, Option<f64>)>| {
             let column = |&(name, constant): &(&String, Option<f64>)| {
@@ -96,7 +97,8 @@ impl Model {
 
     /// Reads further readings from a table, with their own noise if it has the model's column for that.
     pub fn more_readings(&self, table: &Table) -> Result<Dataset> {
-        self.special().map_or(Ok(()), |kind| kind.refuse(&[(true, "keep learning on the device")]))?;
+        self.special()
+            .map_or(Ok(()), |kind| kind.refuse(&[(!kind.can_learn(), "keep learning on the device")]))?;
         self.readings_in(
             table,
             self.noise_column().filter(|name| crate::table::find(table.names(), name).is_ok()),

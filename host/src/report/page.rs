@@ -137,6 +137,8 @@ pub(super) fn on_chips(model: &Model) -> Html {
 pub fn page(model: &Model) -> Result<String> {
     /// The inputs whose learned curves are drawn.
     const LEADING: usize = 3;
+    crate::Special::Blank
+        .refuse(&[(model.summary().blank.is_some(), "have a report, as there is nothing to show")])?;
     if let Some(classes) = model.classes() {
         return super::classes::page(model, classes);
     }

@@ -27,6 +27,18 @@ fn columns(text: &str, source: &str) -> Result<Table> {
     }
     let separator = records::separator(text);
     let sample: Vec<Record> = records(text, separator).take(SAMPLE).collect::<Result<_>>()?;
+    if let Some(names) = records::lone_header(text) {
+        let (columns, dialect) = (names.iter().map(|_| Cells::default()).collect(), Dialect::default());
+        return Ok(Table {
+            source: source.into(),
+            names,
+            has_header: true,
+            columns,
+            lines: vec![],
+            dialect,
+            notes: vec![],
+        });
+    }
     let no_numbers = || Error::Input("there are no rows of numbers".into());
     let shape = Shape::of(&sample).ok_or_else(no_numbers)?;
     let above = &sample[..body_start(&sample, &shape).ok_or_else(no_numbers)?];

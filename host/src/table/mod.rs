@@ -189,6 +189,9 @@ impl Table {
 
     /// The readings to fit.
     pub fn dataset(&self, selection: &Selection) -> Result<Dataset> {
+        if self.lines.is_empty() {
+            return Err(Refusal::NoRows { table: self.source.clone() }.into());
+        }
         let named =
             |names: &[String]| names.iter().map(|name| self.position(name)).collect::<Result<Vec<_>>>();
         let (mut x, mut y, noise) =

@@ -34,6 +34,14 @@ pub fn program(preamble: &str, checks: &[String]) -> String {
     )
 }
 
+/// Runs such a program on an M4F, with the folder's `libmodel.a`.
+pub fn assert_in_c(folder: &Folder, preamble: &str, checks: &[&str]) {
+    let checks = Vec::from_iter(checks.iter().map(|&check| check.to_owned()));
+    folder
+        .write("main.c", program(&format!("#include <string.h>\n#include \"model.h\"\n{preamble}"), &checks));
+    Firmware::new(link(folder, M4F, "libmodel.a"), Chip::M4F).run(&[], TIMEOUT).unwrap();
+}
+
 fn flash(elf: &[u8]) -> usize {
     object::File::parse(elf)
         .unwrap()

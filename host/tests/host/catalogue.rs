@@ -150,7 +150,8 @@ fn assert_replayed(model: &Model, chip: Chip, precision: Precision, is_whole: bo
     let run = crate::agreement::run_as_replayed(&export, model.readings().inputs(), &what);
     // These queries are among those that the export was checked at.
     assert!(run.answers.iter().all(|answer| answer.error <= export.error() * (1.0 + 1e-6)), "{what}");
-    assert!(export.precision() >= precision && run.stack_bytes <= run.footprint.stack_bytes, "{what}");
+    assert!(export.precision() >= precision, "{what}");
+    assert!(run.stack_bytes <= run.footprint.stack_bytes, "{what}: {} of {}", run.stack_bytes, run.footprint);
     if (chip, export.precision()) == (Chip::M4F, Precision::Single) {
         crate::chips::assert_lean(&run.object, &what);
     }

@@ -37,9 +37,8 @@ fn the_c_example_raises_its_alarms_from_make_and_from_cmake() {
 
 #[test]
 #[ignore = "needs QEMU"]
-fn the_rust_examples_track_a_drift_and_tune_a_gain() {
-    let files =
-        ".cargo/config.toml Cargo.lock Cargo.toml memory.x src/lib.rs src/bin/drift.rs src/bin/tune.rs";
+fn the_rust_examples_track_a_drift_tune_gains_and_predict_in_an_interrupt() {
+    let files = ".cargo/config.toml Cargo.lock Cargo.toml memory.x src/lib.rs src/bin/drift.rs src/bin/interrupt.rs src/bin/tune.rs";
     let (folder, target) = (copy_of("rust", files), Path::new(env!("CARGO_TARGET_TMPDIR")).join("examples"));
     let run = |name: &str| {
         let build = format!("cargo build --locked --release --bin {name}");
@@ -47,13 +46,29 @@ fn the_rust_examples_track_a_drift_and_tune_a_gain() {
         let elf = std::fs::read(target.join("thumbv7em-none-eabihf/release").join(name)).unwrap();
         Firmware::new(elf, Chip::M4F).run(&[], TIMEOUT).unwrap().join("\n")
     };
+    let number_after = |text: &str, words: &str| -> f64 {
+        text.split_once(words).unwrap().1.split([',', ' ', '\n']).next().unwrap().parse().unwrap()
+    };
     let drift = run("drift");
-    assert_mentions(&drift, &["5000 s: skipped", "9020 s: the bias has jumped"]);
+    assert_mentions(&drift, &["reading 300: skipped", "reading 602: the bias has jumped"]);
     // These come from the core's own `defmt::Format`.
-    assert_mentions(&drift, &["Gp { len: 0, capacity: 32, when_full: DropOldest }", "lengthscale: [2500.0]"]);
-    let last = drift.split_once("14400 s: Prediction { mean: ").and_then(|(_, rest)| rest.split_once(','));
-    assert_eq!(format!("{:.2}", last.unwrap().0.parse::<f64>().unwrap()), "0.70");
+    assert_mentions(&drift, &["Gp { len: 12, capacity: 12, when_full: Refuse }", "lengthscale: [80.0]"]);
+    assert!(
+        (number_after(&drift, "Prediction { mean: ") - number_after(&drift, "truth is ")).abs() < 0.025,
+        "{drift}"
+    );
     assert_eq!(drift.matches("skipped").count(), 3);
-    let gain: f64 = run("tune").rsplit(' ').next().unwrap().parse().unwrap();
-    assert!((1.7..2.7).contains(&gain), "{gain}");
+
+    let tune = run("tune");
+    let broken =
+        tune.lines().filter(|line| line.starts_with("gains") && number_after(line, "overshoot by ") > 10.0);
+    assert!(
+        broken.count() <= 3 && number_after(&tune, "a cost of ") < 0.25 * number_after(&tune, "] cost "),
+        "{tune}"
+    );
+    let interrupt = run("interrupt");
+    assert!(
+        number_after(&interrupt, "readings, ") >= 500.0 && interrupt.contains("and 0 wrong"),
+        "{interrupt}"
+    );
 }

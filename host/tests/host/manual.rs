@@ -24,8 +24,11 @@ fn blocks(page: &Path) -> Vec<(String, Option<String>, String)> {
 /// A folder with the files that the pages name.
 fn folder() -> Folder {
     let folder = Folder::new();
-    for name in ["tests/data/hahn1.csv", "tests/data/chwirut1.csv"] {
-        folder.write(name, std::fs::read(repository(name)).unwrap());
+    for name in
+        ["hahn1", "chwirut1", "cases/battery", "cases/gyro", "cases/motors", "cases/sweeps", "cases/unit"]
+    {
+        let name = format!("tests/data/{name}.csv");
+        folder.write(&name, std::fs::read(repository(&name)).unwrap());
     }
     let sensor =
         |count, gain: f64| synthetic(count, 1, count as u64, move |x| (gain * (3.0 * x[0]).sin(), 0.01));

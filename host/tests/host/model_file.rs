@@ -6,7 +6,16 @@ use proptest::prelude::*;
 
 use crate::support::{assert_mentions, repository, seeded};
 
-const RELEASED: [&str; 5] = ["v1/exact", "v1/compressed", "v1/unit", "v2/budget", "v2/average"];
+const RELEASED: [&str; 8] = [
+    "v1/exact",
+    "v1/compressed",
+    "v1/unit",
+    "v2/budget",
+    "v2/average",
+    "v3/monotone",
+    "v3/classes",
+    "v3/family",
+];
 
 fn released(name: &str) -> String {
     std::fs::read_to_string(repository(&format!("tests/formats/{name}.json"))).unwrap()
@@ -17,9 +26,26 @@ fn released(name: &str) -> String {
 fn files_of_every_version_open_whole_and_give_their_answers() {
     for name in RELEASED {
         let model = Model::from_json(&released(name)).unwrap();
-        assert_eq!(model.to_json(), released(name).replace("\"version\": 1", "\"version\": 2"));
+        assert_eq!(
+            model.to_json(),
+            released(name).replace(&format!("\"version\": {}", &name[1..2]), "\"version\": 3")
+        );
         let table =
             Table::read(repository(&format!("tests/formats/{name}.csv")), Dialect::default()).unwrap();
+        if let Some(classes) = model.classes() {
+            let (answers, all) =
+                (model.classify(&model.queries(&table).unwrap()).unwrap(), table.all_rows().unwrap());
+            for (class, label) in classes.labels.iter().enumerate() {
+                let expected = all.column(&format!("p_{label}")).unwrap();
+                assert!(
+                    answers
+                        .iter()
+                        .zip(expected)
+                        .all(|(answer, own)| (answer.probabilities[class] - own).abs() < 1e-9)
+                );
+            }
+            continue;
+        }
         let (answers, all) =
             (model.predict(&model.queries(&table).unwrap()).unwrap(), table.all_rows().unwrap());
         for (row, answer) in answers.iter().enumerate() {
@@ -41,7 +67,7 @@ fn damaged_files_are_refused_with_the_cause() {
     let text = released("v1/exact");
     for (damaged, cause) in [
         (text[..text.len() / 2].to_owned(), "cut short"),
-        (text.replace("\"version\": 1", "\"version\": 3"), "version 3"),
+        (text.replace("\"version\": 1", "\"version\": 4"), "version 4"),
         (text.replace("lengthscale=[", "lengthscale=[-"), "must be positive"),
         (text.replace("matern32(", "matern33("), "did you mean `matern32`"),
         (text.replace("\"jitter\"", "\"jiter\""), "unknown field"),

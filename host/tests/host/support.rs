@@ -165,6 +165,21 @@ pub fn succeed(command: &mut Command) -> String {
     stdout
 }
 
+/// What a C program prints that is built on this machine, under the sanitizers, with the export's C source.
+pub fn run_with_c_source(export: &export::Export, main: &str) -> String {
+    const FLAGS: &str = "-std=c99 -O1 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror \
+        -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all";
+    let folder = Folder::new();
+    export.c_source().unwrap().into_iter().for_each(|file| _ = folder.write(&file.name, file.bytes));
+    folder.write(
+        "main.c",
+        format!("#include <assert.h>\n#include <math.h>\n#include <stdio.h>\n#include \"model.h\"\n{main}\n"),
+    );
+    folder.run(&format!("gcc {FLAGS} main.c model.c -lm -o program"));
+    folder.run("g++ -x c++ -Wall -Wextra -Werror -fsyntax-only model.c");
+    succeed(&mut Command::new(folder.path("program")))
+}
+
 /// The environment in which cargo builds for a chip with the toolchain that the command would take.
 pub fn for_chips() -> Option<(&'static str, &'static str)> {
     let spare = export::spare_toolchain(Chip::M4F, export::FloatAbi::Hard, &std::env::temp_dir()).unwrap();

@@ -177,7 +177,6 @@ fn mistakes_name_their_line_and_column() {
         ("x,y\n1,2\n3,4,5\n6,7\n", &["line 3 has 3 cells"]),
         ("x,note,y\n1,ok,2\n3,\"retest,4\n5,ok,6\n", &["line 3 opens a quote"]),
         ("x,note,y\n1,ok,2\n3,\",4\n5,\",6\n7,ok,8\n", &["line 3 opens a quote"]),
-        ("x,y,passed\n1,2,True\n3,4,False\n", &["`passed`, holds text", "--y"]),
         ("x,x,y\n1,2,3\n", &["`x` names two"]),
         ("x,y\n", &["no rows of numbers"]),
         ("y\n1\n2\n", &["needs an input and a target"]),

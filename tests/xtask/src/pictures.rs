@@ -1,7 +1,7 @@
 //! Draws the pictures of the kernel guide. Each picture's alternative text is the command that makes it.
 
 use anyhow::Result;
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
 pub fn draw(shell: &Shell) -> Result<()> {
     let guide = shell.read_file("docs/kernels.md")?;
@@ -14,7 +14,9 @@ pub fn draw(shell: &Shell) -> Result<()> {
             if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
         });
         let _in_docs = shell.push_dir("docs");
-        crate::kriglet(shell, &words.collect::<Vec<_>>())
+        cmd!(shell, "cargo run --quiet --package kriglet-host --")
+            .args(words)
+            .quiet()
             .args(["--count", "3", "--picture", file])
             .ignore_stdout()
             .run()?;

@@ -52,6 +52,8 @@ pub enum Command {
   kriglet fit readings.csv -o model.json --x temperature --y gain --kernel 'linear + matern52'
   kriglet fit readings.csv -o model.json --flash 8KiB --chip m0
   kriglet fit battery.csv -o model.json --increasing ocv_mv --bounds 0:100
+  kriglet fit gyro.csv -o model.json --drift time_s --range temp_c=-20:60
+  kriglet fit -o model.json --range kp=0:5 --range ki=0:1 --y cost,overshoot
   kriglet fit sweeps.csv -o golden.json --unit serial
   kriglet fit unit.csv -o unit.json --like golden.json --max-error 0.05 --json")]
     Fit(Box<Fit>),
@@ -93,8 +95,9 @@ pub enum Command {
 #[derive(Args)]
 #[command(group = ArgGroup::new("budget").args(["flash", "cycles"]).multiple(true))]
 pub struct Fit {
-    /// The table, or - for standard input
-    pub data: PathBuf,
+    /// The table, or - for standard input; with none, or with no rows, the model starts from nothing
+    #[arg(required_unless_present = "range")]
+    pub data: Option<PathBuf>,
     /// The model file to write, or - for standard output
     #[arg(short, long, value_name = "MODEL.json")]
     pub output: PathBuf,
@@ -144,6 +147,13 @@ pub struct Fit {
     #[arg(long, conflicts_with = "json")]
     pub rust: bool,
 
+    /// Where an input will go, if that is wider than the readings
+    #[arg(long, value_name = "COL=LOW:HIGH", value_parser = named_interval, help_heading = "Learning on the device")]
+    pub range: Vec<(String, [f64; 2])>,
+    /// This input is time, along which the target drifts; export with --adapt to follow it
+    #[arg(long, value_name = "COL", help_heading = "Learning on the device")]
+    pub drift: Option<String>,
+
     /// The mean must never fall as this input rises
     #[arg(long, value_name = "COL", value_delimiter = ',', help_heading = "Guarantees")]
     pub increasing: Vec<String>,
@@ -180,7 +190,7 @@ pub struct Fit {
     /// Keep this model's kernel and scaling, and condition them on the table
     #[arg(long, value_name = "GOLDEN.json", help_heading = "Units")]
     #[arg(conflicts_with_all = ["kernel", "noise", "mean", "fixed", "knee", "starts", "folds", "points", "flash", "cycles", "x", "y"])]
-    #[arg(conflicts_with_all = ["classes", "increasing", "decreasing", "bounds", "unit"])]
+    #[arg(conflicts_with_all = ["classes", "increasing", "decreasing", "bounds", "unit", "range", "drift"])]
     pub like: Option<PathBuf>,
     /// Correct the golden model's curve, and do not replace it
     #[arg(long, requires = "like", help_heading = "Units")]
@@ -262,7 +272,7 @@ pub struct Target {
         help_heading = "Learning on the device"
     )]
     drop: Leaving,
-    /// Keep absorbing readings into a model that was fitted with --points
+    /// Keep absorbing readings into a model that was fitted with --points or --drift
     #[arg(long, group = "learning", help_heading = "Learning on the device")]
     adapt: bool,
     /// What each reading multiplies the weight of earlier ones by, such as 0.999
@@ -408,6 +418,12 @@ fn interval(text: &str) -> Result<[f64; 2], &'static str> {
         .split_once(':')
         .and_then(|(low, high)| Some([end(low, f64::NEG_INFINITY)?, end(high, f64::INFINITY)?]));
     ends.filter(|[low, high]| low < high).ok_or("it must be two numbers with the lower first, such as 0:100")
+}
+
+fn named_interval(text: &str) -> Result<(String, [f64; 2]), &'static str> {
+    let (name, ends) =
+        text.rsplit_once('=').ok_or("it must be a column and its range, such as temp_c=-40:85")?;
+    Ok((name.into(), interval(ends)?))
 }
 
 fn named_path(text: &str) -> Result<PathBuf, &'static str> {

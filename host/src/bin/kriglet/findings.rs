@@ -194,6 +194,20 @@ fn describe_regression(model: &Model, out: &mut impl Write) -> Outcome {
     let summary = model.summary();
     let targets: Vec<&str> = model.outputs().iter().map(|output| output.name.as_str()).collect();
     writeln!(out, "predicts: {} from {}", targets.join(", "), model.input_names().join(", "))?;
+    if summary.blank.is_some() {
+        return Ok(writeln!(out, "it has no readings, and learns on the chip: export it with --window N")?);
+    }
+    if let Some(drift) = summary.drift {
+        let (time, step) = (&model.inputs()[drift.input], |time: f64| {
+            drift.std * (-2.0 * (-time / drift.lifetime).exp_m1()).sqrt()
+        });
+        let (span, moved) = (rounded(time.high - time.low, 3), rounded(step(time.high - time.low), 2));
+        writeln!(
+            out,
+            "drift: the offset moves by about {moved} in {span} of {}; export with --adapt to follow it",
+            time.name
+        )?;
+    }
     if model.members().len() > 1 && !model.monotone().is_empty() {
         writeln!(
             out,

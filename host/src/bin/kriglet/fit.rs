@@ -8,8 +8,9 @@ use kriglet_host::budget::{Budget, Kept, OnChip};
 use kriglet_host::export;
 use kriglet_host::expr::Expr;
 use kriglet_host::fit::{AVERAGED_INPUTS, Direction, Options, Progress};
+use kriglet_host::model::Inspection;
 use kriglet_host::table::{Dataset, Dialect, Selection, Table};
-use kriglet_host::{Advice, Model, Note, Result};
+use kriglet_host::{Advice, Error, Model, Note, Refusal, Result, Special};
 use serde_json::json;
 
 use crate::arguments::Fit;
@@ -18,12 +19,12 @@ use crate::output::{self, Failure, Outcome};
 use crate::wording;
 
 pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
-    output::keep_inputs(
-        &arguments.output,
-        [&arguments.data].into_iter().chain(&arguments.like).map(AsRef::as_ref),
-    )?;
+    output::keep_inputs(&arguments.output, arguments.data.iter().chain(&arguments.like).map(AsRef::as_ref))?;
     let (options, golden) = (options(&arguments)?, arguments.like.as_ref().map(Model::load).transpose()?);
-    let table = Table::read(&arguments.data, dialect)?;
+    let table = match arguments.data.as_ref().map(|path| Table::read(path, dialect)).transpose()? {
+        Some(table) if table.row_count() > 0 || arguments.range.is_empty() => table,
+        header => return start_from_nothing(&arguments, header.as_ref().map(Table::names), &options, out),
+    };
     let data = match &golden {
         Some(golden) => golden.unit_readings(&table, arguments.noise_column.as_deref())?,
         None => table.dataset(&Selection {
@@ -46,10 +47,42 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
     let worded: Vec<String> = notes.iter().map(wording::note).collect();
     let (warning, others) = worded.split_at(usize::from(notes.first().is_some_and(is_warning)));
     [warning, data.inputs().notes(), others].into_iter().for_each(output::note);
-    let Kept { model, on_chip, trade } = kept?;
-
-    let inspect = |_| model.inspect(&arguments.max_error, table.row_count() - data.complete_rows());
+    let kept = kept?;
+    let inspect = |_| kept.model.inspect(&arguments.max_error, table.row_count() - data.complete_rows());
     let inspection = arguments.like.as_ref().map(inspect).transpose()?;
+    finish(&arguments, kept, inspection, out)
+}
+
+/// The columns are those of a `header`, or else those that have a range. The last is the target, unless that is named.
+fn start_from_nothing(
+    arguments: &Fit,
+    header: Option<&[String]>,
+    options: &Options,
+    out: &mut impl Write,
+) -> Outcome {
+    if arguments.flash.is_some()
+        || arguments.cycles.is_some()
+        || arguments.classes
+        || arguments.noise_column.is_some()
+    {
+        let what = "take a budget, classes or a column of noise";
+        return Err(Error::from(Refusal::NotFor { model: Special::Blank, what }).into());
+    }
+    let mut columns =
+        header.map_or_else(|| arguments.range.iter().map(|range| range.0.clone()).collect(), <[_]>::to_vec);
+    columns.retain(|column| !arguments.y.contains(column) && !arguments.x.contains(column));
+    let y = if arguments.y.is_empty() { Vec::from_iter(columns.pop()) } else { arguments.y.clone() };
+    let model = Model::blank(if arguments.x.is_empty() { &columns } else { &arguments.x }, &y, options)?;
+    finish(arguments, Kept::whole(model, &target(arguments)), None, out)
+}
+
+/// Saves the model, unless it is a unit that has failed, and says what was found.
+fn finish(
+    arguments: &Fit,
+    Kept { model, on_chip, trade }: Kept,
+    inspection: Option<Inspection>,
+    out: &mut impl Write,
+) -> Outcome {
     let unit_error = inspection.as_ref().map(|inspection| inspection.largest_error);
     let rejected = inspection.and_then(|inspection| inspection.defect);
     // A model that cannot be written as asked is refused before anything is saved.
@@ -68,7 +101,7 @@ pub fn fit(arguments: Fit, dialect: Dialect, out: &mut impl Write) -> Outcome {
         (result["inputs"], result["outputs"]) = (json!(model.inputs()), json!(model.outputs()));
         result["average"] = json!(model.members());
         (result["points"], result["jitter"]) = (model.points().into(), model.jitter().into());
-        result["notes"] = worded.into();
+        result["notes"] = model.summary().notes.iter().map(wording::note).collect();
         result["guarantees"] = json!(model.guarantees());
         result["trade"] = json!(trade);
         result["on_chip"] = match on_chip {
@@ -123,6 +156,8 @@ fn options(arguments: &Fit) -> Result<Options> {
             .collect(),
         bounds: arguments.bounds.clone(),
         unit: arguments.unit.clone(),
+        ranges: arguments.range.clone(),
+        drift: arguments.drift.clone(),
         ..Options::default()
     })
 }

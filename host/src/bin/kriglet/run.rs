@@ -113,6 +113,8 @@ fn as_json(export: &Export, run: &Run) -> Value {
         "worst_cycles": run.cost.worst_cycles,
         "state_bytes": export.state_bytes(),
         "reading": run.reading_cost,
+        "refining": run.refining_cost,
+        "learned": run.learned,
         "refused": run.refused,
     })
 }
@@ -165,6 +167,23 @@ fn describe(export: &Export, queries: &Rows, run: &Run, out: &mut impl Write) ->
     writeln!(out, "stack         {} bytes, and at worst {}", run.stack_bytes, footprint.stack_bytes)?;
     if let Some(cost) = run.reading_cost {
         writeln!(out, "a reading     {} instructions, about {} cycles", cost.instructions, cost.cycles)?;
+    }
+    if let Some(cost) = run.refining_cost {
+        writeln!(
+            out,
+            "refining      {} instructions, about {} cycles a step",
+            cost.instructions, cost.cycles
+        )?;
+    }
+    for (output, learned) in export.model().outputs().iter().zip(&run.learned) {
+        let values: Vec<String> = learned.iter().map(|&value| rounded(value, 3)).collect();
+        let (lengths, bends) = values[3..].split_at(export.model().inputs().len());
+        let (name, [lengths, bends]) = (&output.name, [lengths, bends].map(|own| own.join(", ")));
+        writeln!(
+            out,
+            "learned       {name}: amplitude {}, noise {}, length-scales {lengths}, bends {bends}",
+            values[1], values[2]
+        )?;
     }
     writeln!(out, "instructions  {} per prediction", cost.instructions)?;
     Ok(writeln!(

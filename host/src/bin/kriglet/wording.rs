@@ -10,6 +10,9 @@ pub fn error(error: &Error) -> String {
         Refusal::OneClass { .. } | Refusal::LoneLabel { .. } | Refusal::TooManyClasses { .. } => {
             "if that column is not the target, name the target with --y"
         }
+        Refusal::NoRows { .. } => "to start from nothing, give each input's --range",
+        Refusal::NoRange { column } => &format!("give --range {column}=LOW:HIGH"),
+        Refusal::NothingLearned => "give --window N, for the most readings that it is to hold",
         Refusal::NotFor { .. } => return refusal.to_string(),
         Refusal::Bounds { .. } => "change --bounds",
         Refusal::NoPointsOrStarts => "raise --points or --starts",

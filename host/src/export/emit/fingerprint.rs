@@ -121,7 +121,8 @@ pub fn of_state(model: &Model, sum: &Sum) -> Accepted {
     // State that was saved in `f32` means the same to a model that is wider only for the sake of steps.
     let precision = if sum.remedy.widened_for_steps { Precision::Single } else { sum.format.precision };
     let narrow = Sum { format: Format { precision, ..sum.format.clone() }, ..sum.clone() };
-    let adapted = sum.adapted.as_ref().map(|adapted| (of_sum(model, &narrow), adapted.jitter));
+    let jitter = sum.adapted.as_ref().map(|own| own.jitter).or(sum.drifting.as_ref().map(|own| own.jitter));
+    let adapted = jitter.map(|jitter| (of_sum(model, &narrow), jitter));
     let written = frame
         .columns
         .iter()
@@ -132,6 +133,21 @@ pub fn of_state(model: &Model, sum: &Sum) -> Accepted {
         .meanings(model);
     let written =
         written.numbers(adapted.into_iter().flat_map(|([model, _], jitter)| [model.into(), jitter]));
+    let written = written.numbers(
+        model
+            .summary()
+            .drift
+            .iter()
+            .filter(|_| sum.drifting.is_some())
+            .flat_map(|own| [own.std, own.lifetime]),
+    );
+    // What a window has learned of its kernel is in spans of these ranges.
+    let ranges = model
+        .inputs()
+        .iter()
+        .filter(|_| model.summary().blank.is_some())
+        .flat_map(|input| [input.low, input.high]);
+    let written = written.numbers(ranges);
     let released =
         (&frame.columns, &frame.used, outputs, adapted.map(|([_, model], jitter)| (model, jitter)));
     accepted(model, written.checksum(), checksum(format!("{released:?}").as_bytes()))

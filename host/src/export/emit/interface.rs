@@ -3,7 +3,8 @@
 use kriglet::number::Ranked;
 
 use super::GENERATED;
-use crate::export::{Export, Footprint, Precision};
+use crate::catalogue::Axis;
+use crate::export::{Export, Footprint, Learning, Precision};
 use crate::expr::exact;
 use crate::model::{Input, Model};
 
@@ -54,16 +55,37 @@ pub fn class_names(model: &Model) -> Vec<String> {
 
 /// The [`kriglet::deployed::Ranges`]. An input that is ignored has room for anything.
 pub fn ranks(export: &Export) -> Vec<[i64; 2]> {
+    ranks_of(
+        export,
+        export.model().inputs().iter().map(|input| (!input.ignored).then_some([input.low, input.high])),
+    )
+}
+
+/// The same for the readings that a model which learns starts from. The time of one that drifts is never new.
+pub fn seen_ranks(export: &Export) -> Vec<[i64; 2]> {
+    let (model, readings) = (export.model(), export.model().readings());
+    let time = model
+        .summary()
+        .drift
+        .map(|drift| drift.input)
+        .filter(|_| export.options.learning == Some(Learning::Drift));
+    let seen = |(column, values): (usize, &Vec<f64>)| {
+        let Axis { low, high, .. } = Axis::new(values.clone());
+        (!model.inputs()[column].ignored && time != Some(column)).then_some([low, high])
+    };
+    ranks_of(export, readings.inputs().columns().iter().enumerate().map(seen))
+}
+
+fn ranks_of(export: &Export, ranges: impl Iterator<Item = Option<[f64; 2]>>) -> Vec<[i64; 2]> {
     let rank = |passed: f64| match export.precision() {
         Precision::DoubleInterface => passed.rank(),
         _ => (passed as f32).rank().into(),
     };
     let most = if export.precision() == Precision::DoubleInterface { i64::MAX } else { i32::MAX.into() };
-    let range = |(input, origin): (&Input, &f64)| match input.ignored {
-        true => [-most, most],
-        false => [input.low, input.high].map(|end| rank(end - origin)),
+    let range = |(ends, origin): (Option<[f64; 2]>, &f64)| {
+        ends.map_or([-most, most], |ends| ends.map(|end| rank(end - origin)))
     };
-    export.model().inputs().iter().zip(export.origins()).map(range).collect()
+    ranges.zip(export.origins()).map(range).collect()
 }
 
 /// What the top of a generated file tells its reader.

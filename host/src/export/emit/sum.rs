@@ -3,12 +3,14 @@
 use kriglet::number::Float;
 
 use super::fingerprint;
-use super::rust::{columns, lines};
+use super::interface::seen_ranks;
+use super::rust::{columns, lines, number};
 use super::template::render;
 use crate::catalogue::{Code, Style, literal};
 use crate::export::form::sum::{Arrays, Sum, with_float};
 use crate::export::{Export, Learning, Precision};
 use crate::gp::Batch;
+use crate::spread::median;
 
 pub fn constants(export: &Export, sum: &Sum) -> String {
     with_float!(sum, T => {
@@ -107,7 +109,43 @@ fn trained<T: Float>(export: &Export, sum: &Sum) -> String {
 fn state<T: Float>(export: &Export, sum: &Sum, learning: Learning) -> String {
     let [written, released] = fingerprint::of_state(export.model(), sum);
     let mut values = vec![("state_fingerprints", format!("[{written:#010x}, {released:#010x}]"))];
+    let points = sum.prior.points(&[], sum.basis.x.as_ref());
+    let (half, noise) = (0.5 * median(points.variance()).sqrt(), median(points.noise()));
+    let io = export.precision().interface();
+    values.extend([
+        ("seen", format!("{:?}", seen_ranks(export))),
+        ("ignorant", number(io, half / half.hypot(noise).max(f64::MIN_POSITIVE))),
+    ]);
+    let mut template = include_str!("templates/state_of_sum.rs.in");
     match (learning, &sum.adapted) {
+        (Learning::Drift, _) => {
+            let filter = sum.drifting.as_ref().expect("a sum that drifts has been rehearsed");
+            let start: Vec<T> =
+                filter.state().expect("the rehearsal started from it").into_iter().map(T::of).collect();
+            template = include_str!("templates/state_drifting.rs.in");
+            values.extend([
+                ("drift_std", literal::<T>(filter.drift.std)),
+                ("lifetime", literal::<T>(filter.drift.lifetime)),
+                ("clock", filter.clock.to_string()),
+                ("start_count", start.len().to_string()),
+                ("start", lines(start.chunks(8).map(joined))),
+                ("inducing", basis::<T>(&sum.inducing(&filter.x, &filter.factor), "INDUCING_").0),
+            ]);
+        }
+        (Learning::SelfTuning { .. }, _) => {
+            let corners = export.model.readings();
+            let guesses = corners
+                .targets()
+                .columns()
+                .iter()
+                .map(|ends| ends.iter().map(|&end| T::of(end)).collect::<Vec<_>>());
+            let bends = export.model.summary().blank.is_some_and(|blank| blank.bends);
+            template = include_str!("templates/state_self_tuning.rs.in");
+            values.extend([
+                ("guesses", format!("{:?}", guesses.collect::<Vec<_>>())),
+                ("bends", bends.to_string()),
+            ]);
+        }
         (Learning::Window { drop, .. }, _) => {
             let readings = export.model.readings();
             let Batch { y, noise, .. } =
@@ -137,9 +175,9 @@ fn state<T: Float>(export: &Export, sum: &Sum, learning: Learning) -> String {
                 ("forgetting", literal::<T>(forgetting)),
                 ("start_count", start.len().to_string()),
                 ("start", lines(start.chunks(8).map(joined))),
-                ("inducing", basis::<T>(&sum.inducing(adapted), "INDUCING_").0),
+                ("inducing", basis::<T>(&sum.inducing(&adapted.x, &adapted.factor), "INDUCING_").0),
             ]);
         }
     }
-    render(export, include_str!("templates/state.rs.in"), &values)
+    render(export, &[include_str!("templates/state.rs.in"), template].concat(), &values)
 }

@@ -29,6 +29,8 @@ pub fn render(export: &Export, template: &str, values: &[(&str, String)]) -> Str
         ("halved", sum.is_some_and(|sum| sum.is_halved)),
         ("warped", model.posterior.prior.frame.is_warped()),
         ("window", matches!(options.learning, Some(Learning::Window { .. }))),
+        ("drift", options.learning == Some(Learning::Drift)),
+        ("tuning", matches!(options.learning, Some(Learning::SelfTuning { .. }))),
         ("adapt", matches!(options.learning, Some(Learning::Adapt { .. }))),
     ];
     let tags: Vec<(String, bool)> = modes

@@ -147,6 +147,10 @@ impl<'a> Classifier<'a> {
             (options.fixed, "be fixed, but `fixed(…)` pins a kernel's values"),
             (!options.knees.is_empty(), "take a knee"),
             (!options.monotone.is_empty() || !options.bounds.is_empty(), "be made monotone or bounded"),
+            (
+                options.drift.is_some() || !options.ranges.is_empty(),
+                "drift, or answer for a wider range than its readings",
+            ),
             (options.unit.is_some(), "be fitted to a family of units"),
             (options.folds.is_some_and(|folds| folds != super::Folds::Random), "hold rows out but at random"),
         ])?;

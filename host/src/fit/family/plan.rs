@@ -44,7 +44,8 @@ impl Unknown<'_> {
     fn after(&self, measured: &[usize]) -> Self {
         let mut covariance = self.covariance.clone();
         for &row in measured {
-            let column = covariance.subcols(row, 1) / (covariance[(row, row)] + self.noise[row].powi(2)).sqrt();
+            let column =
+                covariance.subcols(row, 1) / (covariance[(row, row)] + self.noise[row].powi(2)).sqrt();
             covariance -= &column * column.transpose();
         }
         Self { covariance, ..*self }
@@ -53,8 +54,13 @@ impl Unknown<'_> {
     /// The sum of the squared variances that one more reading would leave. Squares favour the worst places.
     fn left_by(&self, next: usize) -> f64 {
         let Self { covariance, noise } = self;
-        let (column, spread) = (covariance.col_as_slice(next), covariance[(next, next)] + noise[next].powi(2));
-        column.iter().enumerate().map(|(row, own)| (covariance[(row, row)] - own * own / spread).powi(2)).sum()
+        let (column, spread) =
+            (covariance.col_as_slice(next), covariance[(next, next)] + noise[next].powi(2));
+        column
+            .iter()
+            .enumerate()
+            .map(|(row, own)| (covariance[(row, row)] - own * own / spread).powi(2))
+            .sum()
     }
 
     fn best_next(&self) -> usize {
@@ -63,8 +69,10 @@ impl Unknown<'_> {
 
     /// A good set of `usual` rows, in the order in which they would be missed most, and then the best few more.
     fn order(&self, usual: usize, more: usize) -> Vec<usize> {
-        let without = |rows: &[usize], place: usize| self.after(&[&rows[..place], &rows[place + 1..]].concat());
-        let grow = |rows: &mut Vec<usize>, count| (0..count).for_each(|_| rows.push(self.after(rows).best_next()));
+        let without =
+            |rows: &[usize], place: usize| self.after(&[&rows[..place], &rows[place + 1..]].concat());
+        let grow =
+            |rows: &mut Vec<usize>, count| (0..count).for_each(|_| rows.push(self.after(rows).best_next()));
         let mut rows = Vec::new();
         grow(&mut rows, usual);
         // The first picks lie in the middle, which is a poor place once there are others.
@@ -72,7 +80,9 @@ impl Unknown<'_> {
             rows[place] = without(&rows, place).best_next();
         }
         for kept in (1..usual).rev() {
-            let loss = |place| without(&rows[..=kept], place).covariance.diagonal().column_vector().squared_norm_l2();
+            let loss = |place| {
+                without(&rows[..=kept], place).covariance.diagonal().column_vector().squared_norm_l2()
+            };
             let least_missed = least((0..=kept).map(loss));
             rows.swap(least_missed, kept);
         }
@@ -93,8 +103,11 @@ pub fn plan(prior: &Prior, candidates: &Dataset) -> Result<Vec<Setting>> {
     let order = unknown.order((3 * frame.used.len() + 3).min(21), 3);
     let setting = |next: usize| {
         unknown = unknown.after(&[next]);
-        let std = |row: usize| stretch(row) * (unknown.covariance[(row, row)].max(0.0) + unknown.noise[row].powi(2)).sqrt();
-        let [inputs, targets] = [&candidates.inputs, &candidates.targets].map(|own| own.columns().iter().map(|column| column[next]).collect());
+        let std = |row: usize| {
+            stretch(row) * (unknown.covariance[(row, row)].max(0.0) + unknown.noise[row].powi(2)).sqrt()
+        };
+        let [inputs, targets] = [&candidates.inputs, &candidates.targets]
+            .map(|own| own.columns().iter().map(|column| column[next]).collect());
         let usual_std = ((0..rows).map(|row| std(row).powi(2)).sum::<f64>() / rows as f64).sqrt();
         Setting { inputs, targets, usual_std, largest_std: (0..rows).map(std).fold(0.0, f64::max) }
     };

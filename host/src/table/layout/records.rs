@@ -48,6 +48,18 @@ pub fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<Record>
     all.filter(|record: &Result<Record>| !record.as_ref().is_ok_and(|(_, cells)| cells.is_empty()))
 }
 
+/// The names in a file that has one row of words and nothing else.
+pub fn lone_header(text: &str) -> Option<Vec<String>> {
+    SEPARATORS.into_iter().find_map(|separator| {
+        match &records(text, separator).take(2).collect::<Vec<_>>()[..] {
+            [Ok((_, names))] if names.len() > 1 && names.iter().all(|name| kind(name) == Kind::Text) => {
+                Some(names.clone())
+            }
+            _ => None,
+        }
+    })
+}
+
 pub fn is_comment(cells: &[String]) -> bool {
     (cells[0].starts_with('#') && kind(&cells[0]) != Kind::Missing) || cells[0].starts_with("//")
 }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use kriglet_host::Model;
 use kriglet_host::export::{Chip, Export, Form, Options};
 use kriglet_host::table::{Dataset, Rows};
 
 use super::{SAMPLES, WARNINGS, sample, source, written};
-use crate::support::{assert_mentions, fit, fixed, synthetic, with_kernel};
+use crate::support::{assert_mentions, fit, fixed, repository, synthetic, with_kernel};
 
 #[test]
 fn it_states_the_model_and_names_its_values() {
@@ -68,7 +69,13 @@ fn it_deviates_from_misra_only_where_it_says() {
     let samples = ["a curve in doubles", "a volume in integers", "a surface", "a network in 16 bits"];
     let exports = samples.map(|name| sample(name).export());
     let (mut found, mut listed) = (BTreeSet::new(), BTreeSet::new());
-    for export in exports.into_iter().chain([Export::new(&model, source(Form::Sum, Chip::M4F)).unwrap()]) {
+    let [monotone, classes] = ["monotone", "classes"]
+        .map(|name| Model::load(repository(&format!("tests/formats/v3/{name}.json"))).unwrap());
+    let others = [(&model, Form::Sum), (&monotone, Form::Auto), (&classes, Form::Sum)];
+    for export in exports
+        .into_iter()
+        .chain(others.map(|(model, form)| Export::new(model, source(form, Chip::M4F)).unwrap()))
+    {
         let folder = written(&export);
         let cppcheck = "cppcheck --quiet --std=c99 --enable=warning,style --addon=misra -DMODEL_WITH_SUM=1";
         folder.run(&format!("{cppcheck} --template={{id}} --output-file=found model.c"));

@@ -1,49 +1,61 @@
-//! Tunes a controller's gain by Bayesian optimisation: each trial runs the plant at the gain that the GP expects to
-//! learn the most from.
+//! Tunes the three gains of a PID controller, from a slow but safe start, and keeps the overshoot within a limit on the way.
 #![no_std]
 #![no_main]
 
 use defmt::info;
-use kriglet::kernel::Matern52;
-use kriglet::{Goal, Gp, Rule};
+use kriglet::{Goal, SelfTuning, Setup, Tuning};
 use rand_xoshiro::{Xoshiro128PlusPlus, rand_core::SeedableRng};
 
-const TRIALS: usize = 12;
+const TRIALS: usize = 30;
+const MOST_OVERSHOOT: f32 = 10.0;
 
-/// The mean squared error of a step response, for a heater with a lag and a delay under PI control.
-fn run_plant(gain: f32, rng: &mut Xoshiro128PlusPlus) -> f32 {
-    let (mut temperature, mut integral, mut squares, mut delayed) = (0.0f32, 0.0, 0.0, [0.0; 6]);
-    for step in 0..200 {
-        let error = 1.0 - temperature + examples::noise(rng, 0.02);
-        integral += error / 20.0;
-        let power = core::mem::replace(&mut delayed[step % 6], (gain * (error + integral)).clamp(0.0, 4.0));
-        temperature += (power - temperature) / 20.0;
-        squares += error * error;
+/// Three gains in, and a cost and an overshoot out.
+type Tuner = SelfTuning<f32, 3, TRIALS, 2>;
+
+/// A step response of a heater with two lags and a delay: the integral of its error, and its overshoot in percent.
+fn run_plant([kp, ki, kd]: [f32; 3], rng: &mut Xoshiro128PlusPlus) -> [f32; 2] {
+    const STEP: f32 = 0.05;
+    let ([mut element, mut temperature, mut slope, mut integral, mut cost, mut peak], mut delayed) =
+        ([0.0f32; 6], [0.0; 8]);
+    for step in 0..600 {
+        let error = 1.0 - temperature + examples::noise(rng, 0.002);
+        integral += STEP * error;
+        let power = (kp * error + ki * integral - kd * slope).clamp(0.0, 8.0);
+        element += STEP * (core::mem::replace(&mut delayed[step % 8], power) - element) / 3.0;
+        slope = (element - temperature) / 0.6;
+        temperature += STEP * slope;
+        (cost, peak) = (cost + STEP * error.abs(), peak.max(-error));
     }
-    squares / 200.0
+    [cost, 100.0 * peak]
 }
 
-fn tune() -> kriglet::Result {
-    let mut storage = <kriglet::storage![f32, capacity = TRIALS]>::new();
-    // The GP works on logarithms, of the gain and of the cost beside a typical one.
-    let candidates: [[f32; 1]; 41] = core::array::from_fn(|step| [step as f32 / 8.0 - 2.0]);
-    let (mut gp, mut rng) =
-        (Gp::new(Matern52::new([2.0])?, 0.03, &mut storage)?, Xoshiro128PlusPlus::seed_from_u64(1));
-    let mut best = candidates[0];
+fn tune(tuner: &mut Tuner) -> kriglet::Result {
+    // Gains and costs go by their ratios, so it works on their logarithms.
+    tuner.start(Setup {
+        inputs: [[-2.0, 2.0], [-3.0, 1.0], [-3.0, 1.0]],
+        outputs: [[0.0, 3.0], [0.0, 10.0]],
+        bends: true,
+    })?;
+    let limits = [[f32::NEG_INFINITY, f32::INFINITY], [f32::NEG_INFINITY, MOST_OVERSHOOT]];
+    let tuning = Tuning { goal: Goal::Lowest, limits, start: [-0.7, -2.5, -2.0] };
+    let mut rng = Xoshiro128PlusPlus::seed_from_u64(1);
     for _ in 0..TRIALS {
-        let next = candidates
-            [gp.posterior().choose(&candidates, Goal::Lowest, Rule::Improvement(gp.mean(&best)?))?];
-        let gain = libm::expf(next[0]);
-        let cost = run_plant(gain, &mut rng);
-        info!("gain {} costs {}", gain, cost);
-        gp.observe(&next, libm::logf(cost / 0.1))?;
-        best = candidates[gp.posterior().choose(&candidates, Goal::Lowest, Rule::Bound(0.0))?];
+        let next = tuner.ask(&tuning)?;
+        let [cost, overshoot] = run_plant(next.map(libm::expf), &mut rng);
+        info!("gains {} cost {} and overshoot by {}", next.map(libm::expf), cost, overshoot);
+        tuner.tell(&next, &[libm::logf(cost), overshoot])?;
     }
-    info!("the best gain is {}", libm::expf(best[0]));
+    if let Some(best) = tuner.best(&tuning)? {
+        info!(
+            "the best gains are {}, at a cost of {}",
+            best.x.map(libm::expf),
+            libm::expf(best.expected[0].mean)
+        );
+    }
     Ok(())
 }
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
-    examples::finish(tune())
+    examples::finish(tune(cortex_m::singleton!(: Tuner = Tuner::EMPTY).unwrap()))
 }

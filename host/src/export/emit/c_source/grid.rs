@@ -7,7 +7,7 @@ use super::{count, define, section};
 use crate::export::Export;
 use crate::export::form::grid::Grid;
 
-pub fn constants(Grid { format, stored, columns }: &Grid) -> Vec<String> {
+pub fn constants(Grid { format, stored, .. }: &Grid) -> Vec<String> {
     let floats = [
         ("GRID_OFFSET", stored.offset),
         ("GRID_STEP", stored.unit),
@@ -17,7 +17,6 @@ pub fn constants(Grid { format, stored, columns }: &Grid) -> Vec<String> {
         ("PER_SHARE", f64::from(WHOLE).recip()),
     ];
     let wholes = [
-        count("CORNER_COUNT", 1 << columns.len()),
         count("SHARE_BITS", SHARE_BITS as usize),
         define("WHOLE_SHARE", WHOLE),
         define("BEYOND_VALUES", LARGEST + 1),

@@ -7,7 +7,7 @@ use kriglet::{Adaptive, Exact, Inducing, WhenFull, adaptive_state, factor};
 
 use super::{Arrays, Sum, widened, with_float};
 use crate::export::Precision;
-use crate::export::agreement::{Probes, WITH_ROOM};
+use crate::export::agreement::{Probes, Reference, WITH_ROOM};
 use crate::export::form::Checked;
 use crate::gp::{self, Batch, Information, Posterior};
 use crate::table::Dataset;
@@ -27,6 +27,13 @@ pub enum Learning {
     Adapt {
         /// What each reading multiplies the weight of all earlier ones by. At 1 nothing fades.
         forgetting: f64,
+    },
+    /// What adapting is for a model that was fitted to drift: a curve that lasts, and an offset that follows the readings.
+    Drift,
+    /// What a window is for a model with no readings: it learns its kernel's values too.
+    SelfTuning {
+        /// The most readings.
+        size: usize,
     },
 }
 
@@ -50,9 +57,9 @@ impl Leaving {
 }
 
 /// A rehearsal takes this many readings at most, and checks this many probes after each stage.
-const REHEARSED: usize = 256;
+pub(super) const REHEARSED: usize = 256;
 /// The jitters to try in `f32`. Less lets rounding into φ, and more blurs the points.
-const JITTERS: [f64; 4] = [1e-7, 1e-6, 1e-5, gp::JITTER];
+pub(super) const JITTERS: [f64; 4] = [1e-7, 1e-6, 1e-5, gp::JITTER];
 
 impl Learning {
     /// The model that the device starts as, unless that is `model` itself.
@@ -60,6 +67,18 @@ impl Learning {
         let refuse = |reason: &str| Err(Error::Export(reason.into()));
         match self {
             _ if model.is_on_top() => Err(Refusal::LearningOnTop.into()),
+            Self::Drift => {
+                model.summary().drift.map_or(refuse("the model was not fitted to drift"), |drift| {
+                    model.lasting_curve(drift).map(Some)
+                })
+            }
+            Self::SelfTuning { .. } if model.summary().blank.is_none() => {
+                refuse("only a model with no readings tunes itself")
+            }
+            Self::SelfTuning { size } if size < 8 || size % 2 == 1 => {
+                refuse("a window that tunes itself holds an even number of readings, and at least 8")
+            }
+            Self::SelfTuning { size } => limits::WINDOW.check(size).map(|()| None),
             Self::Window { size: 0, .. } => refuse("a window must hold at least one reading"),
             Self::Window { size, .. } => {
                 limits::WINDOW.check(size)?;
@@ -93,6 +112,9 @@ impl Learning {
             Some(Checked { form: sum, error: error.max(checked.error) })
         };
         let calm = match self {
+            Self::Drift => return super::drifting::rehearse(model, checked, (&batch, step), probes),
+            // There is nothing to rehearse with. The core holds its noise above what rounding could spoil.
+            Self::SelfTuning { .. } => return Some(checked),
             Self::Window { .. } => passing(sum.clone(), 0.0),
             Self::Adapt { .. } => {
                 (if is_single { &JITTERS[..] } else { &[gp::JITTER] }).iter().find_map(|&jitter| {
@@ -151,6 +173,7 @@ impl Learning {
                 let stages = [(batch.select(&[]), &model.posterior), (batch, &after)];
                 with_float!(sum, T => adapt::<T>(sum, &stages, probes, forgetting))
             }
+            Self::Drift | Self::SelfTuning { .. } => None,
         }
     }
 
@@ -167,6 +190,16 @@ impl Learning {
                 let points = sum.adapted.as_ref().map_or(0, |adapted| adapted.x.nrows());
                 [2 * word * adaptive_state(points, sum.prior.outputs); 2].into()
             }
+            Self::Drift => {
+                let points = sum.drifting.as_ref().map_or(0, |filter| filter.x.nrows());
+                [2 * word * kriglet::drifting_state(points); 2].into()
+            }
+            Self::SelfTuning { size } => {
+                let (inputs, outputs) = (sum.prior.frame.used.len(), sum.prior.outputs);
+                let saved = 3 * inputs * outputs + size * (inputs + outputs + 1);
+                let fits = outputs * (4 + 3 * inputs + size * (inputs + 1 + size));
+                (word * (2 * (inputs + outputs) + saved + fits + 1) + 8, word * saved)
+            }
         };
         [state, kriglet::parts::SAVED_HEADER_BYTES + saved]
     }
@@ -174,10 +207,10 @@ impl Learning {
 
 impl Sum {
     /// The inducing points with their own factor, in place of the posterior.
-    pub(in crate::export) fn inducing(&self, adapted: &Information) -> Self {
-        let weights = Mat::zeros(adapted.x.nrows(), self.prior.outputs);
+    pub(in crate::export) fn inducing(&self, x: &Mat<f64>, factor: &Mat<f64>) -> Self {
+        let weights = Mat::zeros(x.nrows(), self.prior.outputs);
         Self {
-            basis: gp::WeightedPoints { x: adapted.x.clone(), weights, factor: adapted.factor.clone() },
+            basis: gp::WeightedPoints { x: x.clone(), weights, factor: factor.clone() },
             is_fixed: false,
             ..self.clone()
         }
@@ -196,7 +229,7 @@ impl Sum {
     }
 
     /// Gives each reading of one output to `observe`, as the interface would carry it.
-    fn feed<T: Float>(
+    pub(super) fn feed<T: Float>(
         &self,
         batch: &Batch,
         output: usize,
@@ -215,9 +248,9 @@ impl Sum {
     }
 
     /// The largest error of one output against `host`.
-    fn error_of<T: Float>(
+    pub(super) fn error_of<T: Float>(
         &self,
-        (probes, host, output): (&Probes, &Posterior, usize),
+        (probes, host, output): (&Probes, &dyn Reference, usize),
         predict: impl Fn(&crate::catalogue::List<T>) -> kriglet::Result<kriglet::Prediction<T>> + Sync,
     ) -> Option<f64> {
         let chip = |row: &[f64]| {
@@ -228,7 +261,7 @@ impl Sum {
 }
 
 /// The readings, with each output raised by `step` times its range.
-fn stepped(batch: &Batch, step: f64) -> Batch {
+pub(super) fn stepped(batch: &Batch, step: f64) -> Batch {
     let range = |output: usize| {
         let ys = || batch.y.col(output).iter().copied();
         ys().fold(f64::MIN, f64::max) - ys().fold(f64::MAX, f64::min)
@@ -285,7 +318,7 @@ fn adapt<T: Float>(
 ) -> Option<f64> {
     const CAPACITY: usize = limits::ADAPTED_POINTS.most;
     let adapted = sum.adapted.as_ref()?;
-    let arrays = sum.inducing(adapted).arrays::<T>().ok()?;
+    let arrays = sum.inducing(&adapted.x, &adapted.factor).arrays::<T>().ok()?;
     let (factor, Arrays { points, .. }) = (arrays.compiled_factor(), arrays);
     let of_output = |output: usize| {
         let mut state: Vec<[T; 2]> = adapted
@@ -304,29 +337,39 @@ fn adapt<T: Float>(
         let mut gp = Adaptive::new(basis, T::of(forgetting), &mut state).ok()?;
         stages.iter().try_fold(0.0, |worst: f64, (batch, host)| {
             sum.feed(batch, output, |x, y, noise| gp.observe_each(x, y, noise))?;
-            Some(worst.max(sum.error_of((probes, host, output), |x| gp.predict(x))?))
+            Some(worst.max(sum.error_of((probes, *host, output), |x| gp.predict(x))?))
         })
     };
     (0..sum.prior.outputs).try_fold(0.0, |worst: f64, output| Some(worst.max(of_output(output)?)))
 }
 
 impl Learning {
-    /// What the host makes of further `readings`. A window ends with these rows of its first readings and those.
+    /// What the host makes of further `readings`. A window ends with these rows of its first readings and those. One that
+    /// tunes itself has `learned` these values for each output.
     pub(in crate::export) fn after(
         self,
         sum: &Sum,
         model: &Model,
         readings: &Dataset,
-        held: &[usize],
-    ) -> Result<Posterior> {
-        let batch = Batch::new(readings, &sum.prior.frame)?;
-        match self {
-            Self::Adapt { forgetting } => sum.after_adapting(model, &batch.select(held), forgetting),
-            Self::Window { .. } => {
-                let window =
-                    Batch::new(&model.readings(), &sum.prior.frame)?.joined(&batch, &sum.prior).select(held);
-                Ok(Posterior::exact(&sum.prior, &[], &window, None)?.0)
+        (held, learned): (&[usize], &[Vec<f64>]),
+    ) -> Result<Box<dyn Reference>> {
+        let (batch, own) =
+            (Batch::new(readings, &sum.prior.frame)?, Batch::new(&model.readings(), &sum.prior.frame)?);
+        Ok(match self {
+            Self::Adapt { forgetting } => {
+                Box::new(sum.after_adapting(model, &batch.select(held), forgetting)?)
             }
-        }
+            Self::Window { .. } => Box::new(
+                Posterior::exact(&sum.prior, &[], &own.joined(&batch, &sum.prior).select(held), None)?.0,
+            ),
+            Self::Drift => {
+                Box::new(super::drifting::filter(model, gp::JITTER, &own)?.after(&batch.select(held)))
+            }
+            Self::SelfTuning { size } => Box::new(super::self_tuning::Tuned::new(
+                model,
+                &batch.select(&held[held.len().saturating_sub(size)..]),
+                learned,
+            )?),
+        })
     }
 }

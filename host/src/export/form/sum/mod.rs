@@ -1,9 +1,11 @@
 //! The kernel sum: a posterior as a chip stores it, and the chip's answers replayed on the host.
 
 mod cost;
+mod drifting;
 mod in_integers;
 mod learning;
 mod remedy;
+mod self_tuning;
 
 use std::any::TypeId;
 
@@ -24,7 +26,7 @@ use crate::Result;
 use crate::catalogue::List;
 use crate::export::format::Format;
 use crate::export::{Chip, Precision};
-use crate::gp::{Information, Prior, Replay, ReplayedPrior, Spec, WeightedPoints};
+use crate::gp::{Filter, Information, Prior, Replay, ReplayedPrior, Spec, WeightedPoints};
 use crate::limits::EXACT_POINTS;
 
 /// Evaluates `$body` with `$float` as the type that a sum is stored in.
@@ -70,6 +72,8 @@ pub struct Sum {
     pub is_halved: bool,
     /// What a model that adapts starts from.
     pub adapted: Option<Information>,
+    /// What one that drifts starts from.
+    pub drifting: Option<Filter>,
 }
 
 /// The arrays of [`kriglet::Posterior`].

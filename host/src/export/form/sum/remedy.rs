@@ -57,6 +57,7 @@ impl Sum {
             is_fixed: false,
             is_halved: false,
             adapted: None,
+            drifting: None,
         }
     }
 
