@@ -113,6 +113,12 @@ fn functions(assembly: &str) -> HashMap<&str, Function<'_>> {
         if let Some(label) = line.strip_suffix(':').filter(|label| !label.starts_with(".L")) {
             current = label;
         }
+        // Of two functions with the same code, one may be only another name.
+        if let Some((name, same)) =
+            line.split_once(" = ").or_else(|| line.trim().strip_prefix(".set")?.split_once(", "))
+        {
+            functions.entry(name.trim()).or_insert_with(Function::default).callees.insert(same.trim());
+        }
         let function: &mut Function = functions.entry(current).or_default();
         function.has_jump_table |= line.contains(".LJTI");
         let (frame, (mnemonic, operands)) =
@@ -135,8 +141,8 @@ fn functions(assembly: &str) -> HashMap<&str, Function<'_>> {
             ("sub", step) if step.starts_with("sp, sp, ") && !step.contains('#') => {
                 *frame += built.unsigned_abs()
             }
-            ("bl" | "b" | "call" | "tail" | "jal" | "j", target) if !target.contains(".L") => {
-                function.callees.extend(target.rsplit(' ').next());
+            ("bl" | "b" | "call" | "tail" | "jal" | "j", target) => {
+                function.callees.extend(target.rsplit(' ').next().filter(|name| !name.starts_with(".L")));
             }
             ("blx" | "jalr", _) => function.calls_a_pointer = true,
             ("bx" | "jr", register) if register != "lr" => function.jumps_to_a_pointer = true,
@@ -169,16 +175,31 @@ mod tests {
     #[test]
     fn every_call_is_followed_or_the_bound_fails() {
         let bound = |line: &str| {
-            let assembly = format!("entry:\n\t.pad\t#8\n\t{line}\ninner:\n\t.pad\t#16\nunused:\n\tblx\tr1\n");
+            let assembly = format!(
+                "entry:\n\t.pad\t#8\n\t{line}\ninner:\n\t.pad\t#16\nwarp..Log:\n\t.pad\t#16\nalias = inner\nunused:\n\tblx\tr1\n"
+            );
             depth(&functions(&assembly), "entry").ok()
         };
-        for call in ["bl\tinner", "blne\tinner", "bls.w\tinner", "tail\tinner", "call\tt0, inner", "j\tinner"]
-        {
+        for call in [
+            "bl\tinner",
+            "blne\tinner",
+            "bls.w\tinner",
+            "tail\tinner",
+            "call\tt0, inner",
+            "j\tinner",
+            "bl\twarp..Log",
+            "bl\talias",
+        ] {
             assert_eq!(bound(call), Some(24), "{call}");
         }
-        for other in
-            ["bx\tlr", "bxeq\tlr", "blt\t.LBB0_1", "bne\ta0, a1, .LBB0_1", "lui\ta0, %hi(.LJTI0_0)\n\tjr\ta0"]
-        {
+        for other in [
+            "bx\tlr",
+            "bxeq\tlr",
+            "blt\t.LBB0_1",
+            "b\t.LBB0_1",
+            "bne\ta0, a1, .LBB0_1",
+            "lui\ta0, %hi(.LJTI0_0)\n\tjr\ta0",
+        ] {
             assert_eq!(bound(other), Some(8), "{other}");
         }
         for pointer in ["blx\tr3", "blxne\tr3", "bx\tr3", "jalr\ta0", "jr\ta0"] {
