@@ -50,6 +50,11 @@ pub fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<Record>
 
 /// The names in a file that has one row of words and nothing else.
 pub fn lone_header(text: &str) -> Option<Vec<String>> {
+    // A stray quote can make one record of many lines.
+    let is_blank = |c: char| c.is_whitespace() || SEPARATORS.map(char::from).contains(&c);
+    if text.trim_matches(is_blank).contains(['\n', '\r']) {
+        return None;
+    }
     SEPARATORS.into_iter().find_map(|separator| {
         match &records(text, separator).take(2).collect::<Vec<_>>()[..] {
             [Ok((_, names))] if names.len() > 1 && names.iter().all(|name| kind(name) == Kind::Text) => {
