@@ -37,6 +37,7 @@ const DEVIATIONS: &str = "\
 It is C99 that also builds as C++, with no heap, recursion, variable-length arrays or mutable globals.
 It deviates from these rules of MISRA C:2012:
   1.2   GCC and Clang are told what to inline, and on Arm get two DSP instructions; define NO_ASSEMBLY to do without
+  2.3   the header defines the type of a prediction, even for a model that gives only means
   2.4   the header's enums have no tag, which a checker can take for an unused one
   2.5   the header defines each constant of the model, whether or not this file uses it
   8.7   the firmware calls the public functions, from other files
