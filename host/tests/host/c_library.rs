@@ -250,7 +250,7 @@ fn c_firmware_learns_decides_and_survives_a_power_loss() {
     let window = [
         "model_state_shift_origin(&state, (float[]){0.25f, 0}) == 0 && (x[0] = 0.25f, model_state_predict(&state, x, &b)) == 0 && fabsf(b.mean - a.mean) < 1e-4f",
         "model_state_leaving(&state) == -1 && model_state_remove(&state, 2) == -1 && model_state_remove(&state, 0) == 0",
-        "model_state_predict(&state, x, &b) == 0 && b.std > 1",
+        "model_state_predict(&state, x, &b) == 1 && b.std > 1",
         "memset(&state, 0xFF, sizeof state) && model_state_predict(&state, x, &b) == -6 && model_state_observe(&state, x, x, 0) == -6",
         "model_state_remove(&state, 0) == -6 && model_state_save(&state, 0, 0, flash, 24) == 0 && model_state_init(&state) == 0",
     ];
