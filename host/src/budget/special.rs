@@ -5,7 +5,7 @@ use crate::export::{Export, Form};
 use crate::fit::{self, AVERAGED_INPUTS, Coarsening, Score, Spent};
 use crate::model::monotone::{self, USUAL_BYTES};
 use crate::table::Dataset;
-use crate::{Error, Model, Note, Result};
+use crate::{Error, Model, Note, Refusal, Result};
 
 /// What a model's export was measured to take.
 #[derive(Clone, Copy)]
@@ -39,14 +39,24 @@ impl Budget {
     }
 
     fn recorded(&self, mut model: Model, Measured { used, is_table, .. }: Measured) -> Model {
-        let mean_only = self.mean_only || model.classes().is_some();
         model.summary_mut().budget =
-            Some(Spent { coarsening: is_table.then(Coarsening::default), mean_only, ..self.spent(used) });
+            Some(Spent { coarsening: is_table.then(Coarsening::default), ..self.spent(used) });
         model
     }
 
-    /// A table if that fits, and otherwise the best kernel sum that does.
+    /// With many inputs the best kernel's code alone can pass the budget, and `rbf` has the least.
     pub(super) fn classifier(&self, data: &Dataset, options: &fit::Options) -> Result<Model> {
+        // A classifier has no error bars to leave out.
+        let budget = Self { mean_only: true, ..*self };
+        match budget.shrunk_classifier(data, options) {
+            Err(Error::Refused(Refusal::BudgetTooSmall { .. })) if options.kernel.is_none() => budget
+                .shrunk_classifier(data, &fit::Options { kernel: Some("rbf".parse()?), ..options.clone() }),
+            outcome => outcome,
+        }
+    }
+
+    /// A table if that fits, and otherwise the best kernel sum that does.
+    fn shrunk_classifier(&self, data: &Dataset, options: &fit::Options) -> Result<Model> {
         let mut tried = Model::classifiers(data, options)?;
         let (mut place, mut form, mut whole) = (tried.best_within(usize::MAX), self.form, None);
         let unlimited = tried.trial(place).log_loss;

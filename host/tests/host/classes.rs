@@ -105,6 +105,25 @@ fn one_class_or_a_lone_label_is_named_and_nothing_is_written() {
 }
 
 #[test]
+#[ignore = "needs the chips' targets"]
+fn a_budget_takes_a_smaller_kernel_if_the_best_cannot_fit() {
+    let reading = |row: u32, input: u32| {
+        f64::from((31 * row * row + 17 * input * input + 7 * row * input) % 151) / 151.0
+            + f64::from(row) / 150.0
+    };
+    let x: Vec<Vec<f64>> = (0..150).map(|row| (0..30).map(|input| reading(row, input)).collect()).collect();
+    let classes = (0..150).map(|row| f64::from(row >= 75)).collect();
+    let classes = Rows::from_columns(&["fault"], vec![classes]).unwrap().with_labels(0, &LABELS[..2]);
+    let data = Dataset::new(rows(&x), classes.unwrap(), None).unwrap();
+    assert_mentions(fit(&data, &Options::default()).kernel(), &["mlp"]);
+
+    let budget = Budget { flash_bytes: Some(8192), ..Budget::default() };
+    let model = budget.fit(&data, &Options::default()).unwrap();
+    let export = Export::new(&model, export::Options::default()).unwrap();
+    assert!(export.compile().unwrap().footprint.flash_bytes <= 8192);
+}
+
+#[test]
 #[ignore = "needs QEMU and GCC"]
 fn chips_give_the_probabilities_in_each_form_and_within_a_budget() {
     let budget = Budget { flash_bytes: Some(2900), ..Budget::default() };
