@@ -177,10 +177,7 @@ impl<'s, T: Float, P: Prior<OUTPUTS, Float = T>, const CAPACITY: usize, const OU
         mut read: impl FnMut(usize, &mut [u8]) -> core::result::Result<(), E>,
     ) -> Result<u64> {
         let read = &mut |offset, into: &mut [u8]| read(offset, into).is_ok();
-        match saved::check::<T>(form::<T>(fingerprint, OUTPUTS), read)? {
-            checked if checked.words != 2 * self.state.len() => Err(saved::MISMATCHED),
-            checked => checked.load(self.state.as_flattened_mut(), read).inspect_err(|_| self.clear()),
-        }
+        saved::restore_sums(form::<T>(fingerprint, OUTPUTS), self.state, read)
     }
 }
 

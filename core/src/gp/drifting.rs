@@ -218,12 +218,7 @@ impl<T: Float, P: Prior<Float = T>, S: AsRef<[Sum<T>]> + AsMut<[Sum<T>]>, const 
         mut read: impl FnMut(usize, &mut [u8]) -> core::result::Result<(), E>,
     ) -> Result<u64> {
         let read = &mut |offset, into: &mut [u8]| read(offset, into).is_ok();
-        match saved::check::<T>(form::<T>(fingerprint), read)? {
-            checked if checked.words != 2 * self.state.as_ref().len() => Err(saved::MISMATCHED),
-            checked => {
-                checked.load(self.state.as_mut().as_flattened_mut(), read).inspect_err(|_| self.clear())
-            }
-        }
+        saved::restore_sums(form::<T>(fingerprint), self.state.as_mut(), read)
     }
 }
 

@@ -139,6 +139,15 @@ pub(super) fn check<T>(form: Form, read: Read<'_>) -> Result<Checked> {
     Ok(Checked { header, words: (size - HEADER_BYTES) / if is_widened { 4 } else { size_of::<T>() } })
 }
 
+/// Restores state whose size is fixed, and gives its stamp. It is left as it was, or as zeros if the bytes change midway.
+pub(super) fn restore_sums<T: Float>(form: Form, sums: &mut [[T; 2]], read: Read<'_>) -> Result<u64> {
+    let checked = check::<T>(form, read)?;
+    if checked.words != 2 * sums.len() {
+        return Err(MISMATCHED);
+    }
+    checked.load(sums.as_flattened_mut(), read).inspect_err(|_| sums.fill([T::ZERO; 2]))
+}
+
 /// The body of saved state, a word at a time.
 pub(super) struct Words<'a> {
     read: Read<'a>,
