@@ -2,10 +2,10 @@
 
 use super::{Budget, FAR_WORSE, NEAR_ENOUGH, Outcome, Used};
 use crate::export::{Export, Form};
-use crate::fit::{self, AVERAGED_INPUTS, Coarsening, Score, Spent};
+use crate::fit::{self, AVERAGED_INPUTS, Classifier, Coarsening, Score, Spent};
 use crate::model::monotone::{self, USUAL_BYTES};
 use crate::table::Dataset;
-use crate::{Error, Model, Note, Refusal, Result};
+use crate::{Error, Model, Note, Result};
 
 /// What a model's export was measured to take.
 #[derive(Clone, Copy)]
@@ -13,6 +13,16 @@ struct Measured {
     used: Used,
     is_table: bool,
     constant_bytes: usize,
+}
+
+/// A classifier that has been cut down to a budget, or as far as it can be.
+struct Shrunk {
+    model: Model,
+    measured: Measured,
+    /// Its log loss, which is infinite if it does not fit.
+    loss: f64,
+    /// What it took before it was cut, if it was.
+    whole: Option<Used>,
 }
 
 impl Budget {
@@ -44,43 +54,49 @@ impl Budget {
         model
     }
 
-    /// With many inputs the best kernel's code alone can pass the budget, and `rbf` has the least.
+    /// The best classifier that fits. With many inputs the best kernel's code can leave no room for points.
     pub(super) fn classifier(&self, data: &Dataset, options: &fit::Options) -> Result<Model> {
         // A classifier has no error bars to leave out.
-        let budget = Self { mean_only: true, ..*self };
-        match budget.shrunk_classifier(data, options) {
-            Err(Error::Refused(Refusal::BudgetTooSmall { .. })) if options.kernel.is_none() => budget
-                .shrunk_classifier(data, &fit::Options { kernel: Some("rbf".parse()?), ..options.clone() }),
-            outcome => outcome,
+        let (budget, mut tried) = (Self { mean_only: true, ..*self }, Model::classifiers(data, options)?);
+        let unlimited = tried.trial(tried.best_within(usize::MAX)).log_loss;
+        let mut best = budget.shrunk_classifier(&mut tried)?;
+        let whole = best.whole;
+        if whole.is_some() && tried.turn_to_least_code(best.loss) {
+            let other = budget.shrunk_classifier(&mut tried)?;
+            best = if other.loss <= best.loss { other } else { best };
         }
+        let Shrunk { model, measured, loss, .. } = best;
+        if !budget.allows(measured.used) {
+            return Err(budget.too_small(measured.used));
+        }
+        let mut model = budget.recorded(model, measured);
+        if loss > (FAR_WORSE * unlimited).max(unlimited + 0.05) {
+            let text =
+                format!("within this budget the log loss is {loss:.3}, and with no budget {unlimited:.3}");
+            model.summary_mut().notes.insert(0, Note::advising(text, budget.raised_to(whole)));
+        }
+        Ok(model)
     }
 
-    /// A table if that fits, and otherwise the best kernel sum that does.
-    fn shrunk_classifier(&self, data: &Dataset, options: &fit::Options) -> Result<Model> {
-        let mut tried = Model::classifiers(data, options)?;
+    /// A table of the kernel that is being tried if that fits, and otherwise its best kernel sum that does.
+    fn shrunk_classifier(&self, tried: &mut Classifier) -> Result<Shrunk> {
         let (mut place, mut form, mut whole) = (tried.best_within(usize::MAX), self.form, None);
-        let unlimited = tried.trial(place).log_loss;
         loop {
-            let model = Model::classifier(&tried, place)?;
+            let model = Model::classifier(tried, place)?;
             let measured = self.measure(&model, form)?;
             if self.allows(measured.used) {
-                let (mut model, loss) = (self.recorded(model, measured), tried.trial(place).log_loss);
-                if loss > (FAR_WORSE * unlimited).max(unlimited + 0.05) {
-                    let text = format!(
-                        "within this budget the log loss is {loss:.3}, and with no budget {unlimited:.3}"
-                    );
-                    model.summary_mut().notes.insert(0, Note::advising(text, self.raised_to(whole)));
-                }
-                return Ok(model);
+                return Ok(Shrunk { model, measured, loss: tried.trial(place).log_loss, whole });
             }
             if measured.is_table && form == Form::Auto {
                 form = Form::Sum;
                 continue;
             }
-            let points =
-                self.fewer_points(model.points(), measured).ok_or_else(|| self.too_small(measured.used))?;
+            whole = whole.or(Some(measured.used));
+            let Some(points) = self.fewer_points(model.points(), measured) else {
+                return Ok(Shrunk { model, measured, loss: f64::INFINITY, whole });
+            };
             tried.try_with(points)?;
-            (place, form, whole) = (tried.best_within(points), Form::Sum, whole.or(Some(measured.used)));
+            (place, form) = (tried.best_within(points), Form::Sum);
         }
     }
 

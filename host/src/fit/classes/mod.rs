@@ -28,6 +28,7 @@ use crate::{Refusal, Result, Special, limits};
 use bound::{BIAS, Basis, Belief, Bound};
 use scores::HeldOut;
 
+/// The first has the least code.
 const KERNELS: [&str; 3] = ["rbf", "matern32", "mlp"];
 /// The kernels are compared at so many points.
 const CONTEST_POINTS: usize = 16;
@@ -252,6 +253,13 @@ impl<'a> Classifier<'a> {
         let loss = tried.trial.log_loss;
         self.tried.push(tried);
         Ok(loss)
+    }
+
+    /// Makes the kernel with the least code the one that is tried from now on, if it is not and may beat this log loss.
+    pub fn turn_to_least_code(&mut self, to_beat: f64) -> bool {
+        let place = self.tried.iter().position(|tried| tried.trial.kernel == KERNELS[0]);
+        let place = place.filter(|&place| place > 0 && self.trial(place).log_loss < to_beat - AS_WELL);
+        place.inspect(|&place| self.tried.swap(0, place)).is_some()
     }
 
     /// The places of the trials of the best kernel.
