@@ -55,6 +55,7 @@ pub mod vector;
 pub mod warp;
 
 pub use error::{Error, Range, Result};
+pub use form::grid::Found;
 #[cfg(feature = "nalgebra")]
 pub use gp::JointPrediction;
 pub use gp::{

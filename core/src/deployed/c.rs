@@ -4,7 +4,7 @@ use core::cell::Cell;
 use core::mem::MaybeUninit;
 
 use crate::blob::Fault;
-use crate::{Error, Goal, Result, Rule};
+use crate::{Error, Found, Goal, Result, Rule};
 
 macro_rules! statuses {
     ($($name:ident = $code:literal, $meaning:literal;)*) => {
@@ -104,21 +104,22 @@ pub fn answer<X: Copy, T: Copy>(
     )
 }
 
-/// Writes an inverse to `out`. `compute` gives the input that it has found, which is what may be outside, and the answer.
+/// Writes an inverse to `out`. It is outside if the input that it `settles_on` is, or if no input gives the wanted output.
 #[inline(always)]
 pub fn inverse<X: Copy, T, const INPUTS: usize>(
     x: In<'_, [X; INPUTS]>,
     along: usize,
     out: Out<'_, T>,
     is_outside: impl FnOnce(&[X; INPUTS]) -> bool,
-    compute: impl FnOnce(&[X; INPUTS]) -> Result<(X, T)>,
+    compute: impl FnOnce(&[X; INPUTS]) -> Result<Found<T>>,
+    settles_on: impl FnOnce(&T) -> X,
 ) -> i32 {
     code(|| {
         let (mut x, out) = (given(x)?.get(), given(out)?);
-        let (found, answer) = compute(&x)?;
-        *given(x.get_mut(along))? = found;
-        out.set(MaybeUninit::new(answer));
-        Ok(if is_outside(&x) { Status::Outside } else { Status::Done } as i32)
+        let Found { input, is_reached } = compute(&x)?;
+        *given(x.get_mut(along))? = settles_on(&input);
+        out.set(MaybeUninit::new(input));
+        Ok(if !is_reached || is_outside(&x) { Status::Outside } else { Status::Done } as i32)
     })
 }
 

@@ -3,7 +3,7 @@
 use super::{Deployed, Outputs, centred};
 use crate::classes::{Classified, squared_excess, to_probabilities};
 use crate::form::Form;
-use crate::form::grid::{Grid, GridFloat};
+use crate::form::grid::{Found, Grid, GridFloat};
 use crate::number::{Lift, Number, Ranked, Working};
 use crate::{Prediction, Result};
 
@@ -52,7 +52,11 @@ impl<T: GridFloat, O: Outputs<1>, const INPUTS: usize, const D: usize>
 {
     /// [`Grid::inverse`], where `along` is a place among the inputs that firmware passes.
     #[inline(always)]
-    pub fn inverse<const DEVIATIONS: bool>(&self, x: &[T; INPUTS], along: usize) -> Result<Prediction<T>> {
+    pub fn inverse<const DEVIATIONS: bool>(
+        &self,
+        x: &[T; INPUTS],
+        along: usize,
+    ) -> Result<Found<Prediction<T>>> {
         let used = self.columns.iter().position(|column| column.index == along).unwrap_or(D);
         self.form.inverse::<DEVIATIONS>(&centred(self.columns, x), used)
     }

@@ -14,8 +14,28 @@ pub const SHARE_BITS: u32 = 24;
 pub const WHOLE: i32 = 1 << SHARE_BITS;
 /// No value is further from zero, so that the difference of two fits.
 pub const LARGEST: i32 = 1 << 29;
+/// An inverse's target that is no further than this past the least or the greatest value differs from it only by rounding.
+pub const SLACK: i32 = 1 << 10;
 /// Past its ends, a grid's standard deviations stop growing after so many pieces.
 pub const FURTHEST: f64 = 1e6;
+
+/// The answer of an inverse.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Found<A> {
+    /// The input that gives the wanted output, or else the first one that comes nearest.
+    pub input: A,
+    /// Whether any input gives that output.
+    pub is_reached: bool,
+}
+
+impl<A> Found<A> {
+    /// The same, with the input in another form.
+    #[inline(always)]
+    pub fn map<B>(self, convert: impl FnOnce(A) -> B) -> Found<B> {
+        Found { input: convert(self.input), is_reached: self.is_reached }
+    }
+}
 
 /// A place along one input at which a [`Grid`] has values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -189,7 +209,7 @@ impl<T: GridFloat, const D: usize> Grid<'_, T, D> {
     /// They are the output's own over the slope there, and at most a third of the grid's width. They are that large
     /// wherever the target is within one `std` of the least or the greatest mean, since any input further on gives it too.
     #[inline(always)]
-    pub fn inverse<const DEVIATIONS: bool>(&self, x: &[T; D], along: usize) -> Result<Prediction<T>> {
+    pub fn inverse<const DEVIATIONS: bool>(&self, x: &[T; D], along: usize) -> Result<Found<Prediction<T>>> {
         let direction = self.directions.get(along).copied().filter(|&direction| direction != 0);
         let direction =
             direction.ok_or(Error::InvalidParameter { name: "along", range: Range::MonotoneInput })?;
@@ -206,8 +226,10 @@ impl<T: GridFloat, const D: usize> Grid<'_, T, D> {
         let others = others.split_last().map_or(&[][..], |(_, others)| others);
         let height = inlined!(|knot: usize| direction * self.value(others, knot * stride));
         let target = (x.get(along).copied().unwrap_or(T::ZERO) - self.offset) * self.per_unit;
-        let target = direction * target.truncated().clamp(-LARGEST - 1, LARGEST + 1);
+        let target = direction * target.truncated().clamp(-LARGEST - 2 * SLACK, LARGEST + 2 * SLACK);
         let (least, most) = (height(0), height(pieces));
+        let margin = (target - least).min(most - target);
+        let found = |input| Ok(Found { input, is_reached: margin >= -SLACK });
         let held = target.max(least + 1).min(most);
         let piece = first_where(pieces, inlined!(|knot| held <= height(knot))).saturating_sub(1);
 
@@ -217,16 +239,16 @@ impl<T: GridFloat, const D: usize> Grid<'_, T, D> {
         let way = T::nearest(held - below) * per_step;
         let mean = lesser(at + way, end);
         if !DEVIATIONS {
-            return Ok(Prediction { mean, ..Prediction::ZERO });
+            return found(Prediction { mean, ..Prediction::ZERO });
         }
         let [std, latent_std] = self.deviations(&moved(piece, (way * rate).truncated().min(WHOLE)), x)?;
         let (steps, widest) =
             (std * self.per_unit, (self.knot(along, pieces).at - self.knot(along, 0).at) * T::of(1.0 / 3.0));
-        if (target - least).min(most - target) <= steps.truncated() {
-            return Ok(Prediction { mean, std: widest, latent_std: widest });
+        if margin <= steps.truncated() {
+            return found(Prediction { mean, std: widest, latent_std: widest });
         }
         let latent_std = lesser(latent_std * self.per_unit * per_step, widest);
-        Ok(Prediction { mean, std: lesser(steps * per_step, widest), latent_std })
+        found(Prediction { mean, std: lesser(steps * per_step, widest), latent_std })
     }
 }
 

@@ -112,6 +112,32 @@ fn the_inverse_undoes_the_mean_and_its_bars_cover_the_truth() {
     assert!(full.iter().all(|found| found.outputs[0].std > 1000.0 && found.outputs[0].mean > 4350.0));
 }
 
+/// A curve that is held at its bound of 1 from about 0.6 on.
+fn saturating() -> Model {
+    let data = synthetic(60, 1, 1, |x| ((1.7 * x[0]).min(1.0), 0.002));
+    fit(&data, &Options { bounds: vec![[-1.0, 1.0]], ..rising(with_kernel("matern32")) })
+}
+
+#[test]
+fn an_output_that_is_never_reached_is_outside_though_the_nearest_input_is_not() {
+    let model = saturating();
+    let found = model.invert(&Rows::new(&["y"], &[[0.5], [1.0], [1.01], [1e30]]).unwrap(), 0).unwrap();
+    assert_eq!(Vec::from_iter(found.iter().map(|found| found.outside)), [false, false, true, true]);
+    assert!(found[1..].iter().all(|found| (0.55..model.inputs()[0].high).contains(&found.outputs[0].mean)));
+}
+
+#[test]
+#[ignore = "needs QEMU and the chips' targets"]
+fn chips_give_status_1_for_an_output_that_is_never_reached() {
+    let (model, asked) = (saturating(), Rows::new(&["y"], &[[0.5], [1.0], [1.01]]).unwrap());
+    for is_c_source in [false, true] {
+        let options = export::Options { is_c_source, mean_only: is_c_source, ..Default::default() };
+        let export = Export::new(&model, options).unwrap().for_inverse(0).unwrap();
+        let run = emulator::run(&export, &asked, TIMEOUT).unwrap();
+        assert_eq!(Vec::from_iter(run.answers.iter().map(|answer| answer.outside)), [false, false, true]);
+    }
+}
+
 #[test]
 fn what_cannot_be_guaranteed_is_refused_and_nothing_is_written() {
     let folder = Folder::new();

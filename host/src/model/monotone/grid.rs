@@ -1,8 +1,8 @@
 //! A monotone model's grid as its file holds it, and the core's code run on that.
 
-use kriglet::Prediction;
 use kriglet::form::Form;
 use kriglet::form::grid::{self, GridFloat, Knot, LARGEST, WHOLE};
+use kriglet::{Found, Prediction};
 use serde::{Deserialize, Serialize};
 
 /// The fields of [`grid::Grid`], over the inputs that are not ignored.
@@ -95,15 +95,24 @@ impl Grid {
 
 impl<T: GridFloat> Loaded<'_, T> {
     pub fn answer(&self, x: &[f64], asked: Asked) -> kriglet::Result<Prediction<f64>> {
-        let Prediction { mean, std, latent_std } = match self.knots.len() {
-            1 => self.answer_in::<1>(x, asked),
-            2 => self.answer_in::<2>(x, asked),
-            _ => self.answer_in::<3>(x, asked),
-        }?;
-        Ok(Prediction { mean: mean.into(), std: std.into(), latent_std: latent_std.into() })
+        self.found(x, asked).map(|found| found.input)
     }
 
-    fn answer_in<const D: usize>(&self, x: &[f64], asked: Asked) -> kriglet::Result<Prediction<T>> {
+    /// The answer, and whether an inverse reaches its target.
+    pub fn found(&self, x: &[f64], asked: Asked) -> kriglet::Result<Found<Prediction<f64>>> {
+        let found = match self.knots.len() {
+            1 => self.found_in::<1>(x, asked),
+            2 => self.found_in::<2>(x, asked),
+            _ => self.found_in::<3>(x, asked),
+        }?;
+        Ok(found.map(|Prediction { mean, std, latent_std }| Prediction {
+            mean: mean.into(),
+            std: std.into(),
+            latent_std: latent_std.into(),
+        }))
+    }
+
+    fn found_in<const D: usize>(&self, x: &[f64], asked: Asked) -> kriglet::Result<Found<Prediction<T>>> {
         let Grid { directions, offset, unit, far, values, levels, .. } = self.grid;
         let [offset, unit, per_unit, far] = [*offset, *unit, unit.recip(), *far].map(T::of);
         let (knots, directions) = (
@@ -112,12 +121,11 @@ impl<T: GridFloat> Loaded<'_, T> {
         );
         let grid = grid::Grid::<T, D> { knots, directions, values, levels, offset, unit, per_unit, far };
         let x = std::array::from_fn(|input| T::of(x[input]));
-        match asked {
-            Asked::Mean => {
-                grid.means(&x).map(|[mean]| Prediction { mean, std: T::ZERO, latent_std: T::ZERO })
-            }
-            Asked::Prediction => grid.predictions(&x).map(|[answer]| answer),
-            Asked::Inverse(along) => grid.inverse::<true>(&x, along),
-        }
+        let [input] = match asked {
+            Asked::Mean => grid.means(&x)?.map(|mean| Prediction { mean, std: T::ZERO, latent_std: T::ZERO }),
+            Asked::Prediction => grid.predictions(&x)?,
+            Asked::Inverse(along) => return grid.inverse::<true>(&x, along),
+        };
+        Ok(Found { input, is_reached: true })
     }
 }

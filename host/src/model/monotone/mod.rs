@@ -175,11 +175,11 @@ impl Model {
             .expect("a monotone model has a grid");
         let asked = Asked::Inverse(used.partition_point(|used| used.0 < along));
         let answer = |(row, mut x): (usize, Vec<f64>)| {
-            let found = grid.answer(&Vec::from_iter(used.iter().map(|used| x[used.0])), asked);
+            let found = grid.found(&Vec::from_iter(used.iter().map(|used| x[used.0])), asked);
             let found = found.map_err(|cause| queries.locate(Error::Row { row, cause }))?;
-            x[along] = found.mean;
+            x[along] = found.input.mean;
             let outside = x.iter().zip(self.inputs()).any(|(x, input)| !(input.low..=input.high).contains(x));
-            Ok(Answer { outputs: vec![found], outside })
+            Ok(Answer { outputs: vec![found.input], outside: outside || !found.is_reached })
         };
         rows.into_iter().enumerate().map(answer).collect()
     }

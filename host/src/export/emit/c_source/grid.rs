@@ -1,6 +1,6 @@
 //! A monotone model's grid and its lookup, as C.
 
-use kriglet::form::grid::{FURTHEST, LARGEST, SHARE_BITS, WHOLE};
+use kriglet::form::grid::{FURTHEST, LARGEST, SHARE_BITS, SLACK, WHOLE};
 
 use super::literal::{CFloat, array, integer};
 use super::{count, define, section};
@@ -19,7 +19,8 @@ pub fn constants(Grid { format, stored, .. }: &Grid) -> Vec<String> {
     let wholes = [
         count("SHARE_BITS", SHARE_BITS as usize),
         define("WHOLE_SHARE", WHOLE),
-        define("BEYOND_VALUES", LARGEST + 1),
+        define("SLACK", SLACK),
+        define("BEYOND_VALUES", LARGEST + 2 * SLACK),
     ];
     floats
         .map(|(name, value)| define(name, CFloat::inner(format.precision).literal(value)))
