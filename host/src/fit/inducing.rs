@@ -5,7 +5,7 @@ use kriglet::vector::squared_distance;
 
 use super::job::{Fit, Job};
 use crate::Result;
-use crate::gp::Prior;
+use crate::gp::{Against, Prior};
 use crate::spread::{centres, least};
 
 fn standardised(job: &Job, row: impl Fn(usize) -> f64) -> Vec<f64> {
@@ -26,7 +26,11 @@ pub fn clustered(job: &Job, count: usize) -> Vec<f64> {
 pub fn greedy(job: &Job, fit: &Fit, most: usize, tolerance: f64) -> Result<Vec<f64>> {
     const ROWS: usize = 4_000;
     let x = job.subset(ROWS).x;
-    let rows = fit.learner.prior.pivots(fit.coordinates().0, x.as_ref(), most, tolerance)?.0;
+    let rows = fit
+        .learner
+        .prior
+        .pivots(fit.coordinates().0, x.as_ref(), most, tolerance, Against::NoiseAndTheRest)?
+        .0;
     Ok(rows
         .into_iter()
         .flat_map(|row| standardised(job, |input| x[(row, input)] + job.frame.used[input].1))
@@ -50,6 +54,7 @@ pub fn covering(prior: &Prior, ranges: &[[f64; 2]], most: usize, tolerance: f64)
     if rows.is_empty() {
         return Err(refused[0].1.into());
     }
-    let pivots = prior.pivots(&[], at(&rows).as_ref(), most.min(rows.len()), tolerance)?.0;
+    let pivots =
+        prior.pivots(&[], at(&rows).as_ref(), most.min(rows.len()), tolerance, Against::NoiseAndTheRest)?.0;
     Ok(at(&Vec::from_iter(pivots.iter().map(|&pivot| rows[pivot]))))
 }

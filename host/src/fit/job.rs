@@ -38,6 +38,8 @@ pub struct Job<'a> {
     pub wider: f64,
     /// The most that a compressed model's variance may be, as a multiple of its noise's.
     pub most_variance: f64,
+    /// Whether a compressed model has too many points for its values to be learned to the end.
+    pub is_hurried: bool,
     pub notes: Vec<crate::Note>,
 }
 
@@ -124,6 +126,7 @@ impl<'a> Job<'a> {
             marked: vec![],
             wider: data.wider,
             most_variance: f64::INFINITY,
+            is_hurried: false,
             notes,
         })
     }
@@ -131,9 +134,33 @@ impl<'a> Job<'a> {
     /// The same job under options that ask for the same.
     pub fn under<'b>(self, options: &'b Options) -> Job<'b> {
         let Self {
-            frame, inputs, targets, batch, points, rounding, marked, wider, most_variance, notes, ..
+            frame,
+            inputs,
+            targets,
+            batch,
+            points,
+            rounding,
+            marked,
+            wider,
+            most_variance,
+            is_hurried,
+            notes,
+            ..
         } = self;
-        Job { options, frame, inputs, targets, batch, points, rounding, marked, wider, most_variance, notes }
+        Job {
+            options,
+            frame,
+            inputs,
+            targets,
+            batch,
+            points,
+            rounding,
+            marked,
+            wider,
+            most_variance,
+            is_hurried,
+            notes,
+        }
     }
 
     /// Whether there are too many rows to keep them all, and nobody has said how many points to keep.
@@ -248,6 +275,11 @@ impl<'a> Job<'a> {
     }
 
     /// What the fit makes of these readings.
+    /// See [`sparse::condition`].
+    pub fn guard(&self) -> Option<f64> {
+        self.is_hurried.then_some(self.most_variance)
+    }
+
     pub fn posterior(&self, fit: &Fit, batch: &Batch) -> Result<Average> {
         self.posterior_of(&fit.learner.prior, fit.coordinates(), batch)
     }
@@ -263,7 +295,8 @@ impl<'a> Job<'a> {
             return average.add(1.0, prior, theta, batch).map(|()| average);
         }
         let z: Mat<f64> = sparse::positions(places, &self.inputs, &self.frame);
-        Ok(Posterior::compressed(prior, theta, sparse::condition(prior, theta, batch, z)?.0)?.into())
+        Ok(Posterior::compressed(prior, theta, sparse::condition(prior, theta, batch, z, self.guard())?)?
+            .into())
     }
 }
 

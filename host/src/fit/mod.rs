@@ -299,9 +299,9 @@ impl Fitted {
                     0.0,
                 )?;
             }
-            let (basis, bound) = condition(&prior, &[], &job.batch, z)?;
-            (inducing, summary.log_marginal_likelihood) =
-                (Some(basis), bound + frame.log_stretch(&job.batch.y));
+            summary.log_marginal_likelihood =
+                sparse::bound(&prior, &job.batch, z.as_ref())? + frame.log_stretch(&job.batch.y);
+            inducing = Some(condition(&prior, &[], &job.batch, z, job.guard())?);
         }
         Ok(Self { spec, frame, jitter: job.options.fixed.then_some(0.0), inducing, average: vec![], summary })
     }

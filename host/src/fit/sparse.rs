@@ -90,6 +90,22 @@ pub fn row_dots(a: &Mat<f64>, b: &Mat<f64>) -> Vec<f64> {
     dots
 }
 
+impl Block {
+    /// Each row's weight in the bound.
+    fn precision(&self) -> Vec<f64> {
+        self.noise.iter().map(|noise| noise.recip()).collect()
+    }
+
+    /// The same with the noise's variance at least t, and at least the prior's over `most_variance`.
+    fn guarded_precision(&self, most_variance: f64) -> Vec<f64> {
+        let rows = self.noise.iter().zip(&self.spread).zip(self.points.variance());
+        rows.map(|((noise, spread), variance)| {
+            noise.max(spread - noise).max(variance / most_variance).recip()
+        })
+        .collect()
+    }
+}
+
 impl<'a> Basis<'a> {
     fn new(prior: &'a Prior, theta: &'a [f64], batch: &'a Batch, z: MatRef<'_, f64>) -> Result<Self> {
         let points = prior.points(theta, z).checked()?;
@@ -148,10 +164,10 @@ impl<'a> Basis<'a> {
         groups.into_iter().reduce(add).expect("there is at least one row")
     }
 
-    fn solve(&self) -> Result<Solved> {
+    fn solve(&self, precision: impl Fn(&Block) -> Vec<f64> + Sync) -> Result<Solved> {
         let outputs = self.batch.outputs().count() as f64;
-        let [information, pull, misfit] = self.sum(|Block { points, v, residuals, noise, spread }, _| {
-            let precision: Vec<f64> = noise.iter().map(|noise| noise.recip()).collect();
+        let [information, pull, misfit] = self.sum(|block, _| {
+            let (precision, Block { points, v, residuals, spread, .. }) = (precision(&block), block);
             let weighted = scale_rows(&v, &precision);
             let squares: f64 = row_dots(&residuals, &residuals)
                 .iter()
@@ -183,25 +199,34 @@ impl<'a> Basis<'a> {
     }
 }
 
-/// The compressed posterior in the form of an exact one, and the bound.
+/// The bound for these inducing points.
+pub fn bound(prior: &Prior, batch: &Batch, z: MatRef<'_, f64>) -> Result<f64> {
+    let of = |batch: &Batch| Ok(Basis::new(prior, &[], batch, z)?.solve(Block::precision)?.bound);
+    if batch.has_gaps() { batch.groups().iter().map(|group| of(&group.batch)).sum() } else { of(batch) }
+}
+
+/// The compressed posterior in the form of an exact one.
 ///
 /// The readings act like values at the inducing points whose errors have the covariance L A⁻¹ Lᵀ, for the
 /// information A. The factor of K plus that is L · chol(I + A⁻¹), so one triangular solve gives the variance.
-pub fn condition(prior: &Prior, theta: &[f64], batch: &Batch, z: Mat<f64>) -> Result<(WeightedPoints, f64)> {
-    match batch.has_gaps() {
-        true => batch.shared_basis(prior, theta, |group, _| condition_group(prior, theta, group, z.clone())),
-        false => condition_group(prior, theta, batch, z),
-    }
-}
-
-fn condition_group(
+///
+/// Learning raises the noise until it covers t and suits the most variance that is allowed. Where that was cut short,
+/// `guard` is that most, and does the same to each row. The mean would otherwise chase detail that the points cannot hold.
+pub fn condition(
     prior: &Prior,
     theta: &[f64],
     batch: &Batch,
     z: Mat<f64>,
-) -> Result<(WeightedPoints, f64)> {
+    guard: Option<f64>,
+) -> Result<WeightedPoints> {
+    if batch.has_gaps() {
+        let of_group =
+            |group: &Batch, _: &[usize]| Ok((condition(prior, theta, group, z.clone(), guard)?, 0.0));
+        return Ok(batch.shared_basis(prior, theta, of_group)?.0);
+    }
     let basis = Basis::new(prior, theta, batch, z.as_ref())?;
-    let Solved { mut information, means, bound, .. } = basis.solve()?;
+    let Solved { mut information, means, .. } =
+        basis.solve(|block| guard.map_or_else(|| block.precision(), |most| block.guarded_precision(most)))?;
     // A direction that the readings say nothing about has no inverse. A trace of information stands in.
     (0..z.nrows()).for_each(|i| information[(i, i)] += 1e-8 + 1e-14 * information[(i, i)]);
     let root = factor_and_inverse(information)?.1;
@@ -213,7 +238,7 @@ fn condition_group(
         product(basis.inverse.transpose(), means.as_ref()),
         product(basis.factor.as_ref(), widened.as_ref()),
     );
-    Ok((WeightedPoints { x: z, weights, factor }, bound))
+    Ok(WeightedPoints { x: z, weights, factor })
 }
 
 /// Inducing points, with the inverse of their factor L.
@@ -254,54 +279,52 @@ impl Objective for Sparse<'_> {
         let (theta, places) = coordinates.split_at(learner.unknowns.len());
         let z = positions(places, inputs, &learner.prior.frame);
         let basis = Basis::new(&learner.prior, theta, batch, z.as_ref())?;
-        let (solved, outputs) = (basis.solve()?, batch.outputs().count() as f64);
+        let (solved, outputs) = (basis.solve(Block::precision)?, batch.outputs().count() as f64);
 
-        let [by_theta, by_point, by_whitened, noise_cost] =
-            basis.sum(|Block { points, v, residuals, noise, spread }, rows| {
-                let precision: Vec<f64> = noise.iter().map(|noise| noise.recip()).collect();
-                let errors =
-                    scale_rows(&(&residuals - product(v.as_ref(), solved.means.as_ref())), &precision);
-                let leverage = scale_rows(&product(v.as_ref(), solved.covariance.as_ref()), &precision);
-                let by_spread: Vec<f64> = spread.iter().map(|spread| outputs / spread).collect();
-                let by_v = &leverage * outputs
-                    - product(errors.as_ref(), solved.means.transpose())
-                    - scale_rows(&v, &by_spread);
+        let [by_theta, by_point, by_whitened, noise_cost] = basis.sum(|block, rows| {
+            let (precision, Block { points, v, residuals, spread, .. }) = (block.precision(), block);
+            let errors = scale_rows(&(&residuals - product(v.as_ref(), solved.means.as_ref())), &precision);
+            let leverage = scale_rows(&product(v.as_ref(), solved.covariance.as_ref()), &precision);
+            let by_spread: Vec<f64> = spread.iter().map(|spread| outputs / spread).collect();
+            let by_v = &leverage * outputs
+                - product(errors.as_ref(), solved.means.transpose())
+                - scale_rows(&v, &by_spread);
 
-                let (mut adjoints, mut inducing, mut gradient) =
-                    (points.zeroed(), basis.points.zeroed(), vec![0.0; theta.len()]);
-                for (row, (square, leverage)) in
-                    row_dots(&errors, &errors).into_iter().zip(row_dots(&leverage, &v)).enumerate()
-                {
-                    adjoints.variance_mut()[row] = 0.5 * by_spread[row];
-                    adjoints.noise_mut()[row] =
-                        points.noise()[row] * (by_spread[row] - square - outputs * leverage * precision[row]);
-                }
-                pull_back_residuals(&points, batch, &residuals, &errors, &mut adjoints);
-                let noise_cost = match &batch.noise {
-                    Some(known) => match_known_noise(&points, &known[rows.clone()], &mut adjoints),
-                    None => keep_above(&points, learner.least_noise, &mut adjoints),
-                } + keep_variance_below(&points, most_variance, &mut adjoints);
-                let by_cross = product(by_v.as_ref(), basis.inverse.as_ref());
-                learner.pull_back_pairs(
-                    theta,
-                    by_cross.as_ref(),
-                    (&points, &mut adjoints),
-                    Some((&basis.points, &mut inducing)),
-                    &mut gradient,
-                );
-                learner.pull_back_points(
-                    theta,
-                    batch.x.subrows(rows.start, rows.len()),
-                    &adjoints,
-                    &mut gradient,
-                );
-                [
-                    Mat::from_fn(theta.len(), 1, |i, _| gradient[i]),
-                    inducing.values,
-                    product(by_v.transpose(), v.as_ref()),
-                    Mat::full(1, 1, noise_cost),
-                ]
-            })?;
+            let (mut adjoints, mut inducing, mut gradient) =
+                (points.zeroed(), basis.points.zeroed(), vec![0.0; theta.len()]);
+            for (row, (square, leverage)) in
+                row_dots(&errors, &errors).into_iter().zip(row_dots(&leverage, &v)).enumerate()
+            {
+                adjoints.variance_mut()[row] = 0.5 * by_spread[row];
+                adjoints.noise_mut()[row] =
+                    points.noise()[row] * (by_spread[row] - square - outputs * leverage * precision[row]);
+            }
+            pull_back_residuals(&points, batch, &residuals, &errors, &mut adjoints);
+            let noise_cost = match &batch.noise {
+                Some(known) => match_known_noise(&points, &known[rows.clone()], &mut adjoints),
+                None => keep_above(&points, learner.least_noise, &mut adjoints),
+            } + keep_variance_below(&points, most_variance, &mut adjoints);
+            let by_cross = product(by_v.as_ref(), basis.inverse.as_ref());
+            learner.pull_back_pairs(
+                theta,
+                by_cross.as_ref(),
+                (&points, &mut adjoints),
+                Some((&basis.points, &mut inducing)),
+                &mut gradient,
+            );
+            learner.pull_back_points(
+                theta,
+                batch.x.subrows(rows.start, rows.len()),
+                &adjoints,
+                &mut gradient,
+            );
+            [
+                Mat::from_fn(theta.len(), 1, |i, _| gradient[i]),
+                inducing.values,
+                product(by_v.transpose(), v.as_ref()),
+                Mat::full(1, 1, noise_cost),
+            ]
+        })?;
 
         let (mut adjoints, mut gradient) = (basis.points.zeroed(), vec![0.0; coordinates.len()]);
         adjoints.values = by_point;

@@ -181,7 +181,7 @@ impl<'a> Study<'a> {
             Some(Scale { job, plan }) if shape == Shape::Plain => (job, plan),
             _ => (job, &self.plan),
         };
-        let job = &Job { most_variance, ..job.clone() };
+        let job = &Job { most_variance, is_hurried: points > FEW_POINTS, ..job.clone() };
         let batch = job.subset(EXACT_ROWS.max(20 * points));
         let effort = self.effort(batch.len(), points, care);
         let descend = |other: Option<Recipe>| {

@@ -18,6 +18,14 @@ pub struct Points {
     pub faults: Vec<(usize, kriglet::Error)>,
 }
 
+/// What a row's unexplained variance is measured against, when the next pivot is picked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Against {
+    Noise,
+    /// Also the average that is unexplained, so that a quiet region does not take every pivot while others have none.
+    NoiseAndTheRest,
+}
+
 /// The gradient of some cost with respect to [`Points`].
 pub type Adjoints = Points;
 
@@ -161,19 +169,23 @@ impl Prior {
         x: MatRef<'_, f64>,
         most: usize,
         tolerance: f64,
+        against: Against,
     ) -> Result<(Vec<usize>, Mat<f64>)> {
         let points = self.points(theta, x).checked()?;
         let (mut rows, mut unexplained, mut factor) =
             (Vec::new(), points.variance().to_vec(), Mat::<f64>::zeros(x.nrows(), most));
         for column in 0..most {
-            let shares: Vec<f64> = unexplained
-                .iter()
-                .zip(points.noise())
-                .map(|(rest, noise)| rest / (noise * noise + 1e-300))
-                .collect();
-            let pivot = crate::spread::least(shares.iter().map(|share| -share));
+            let shares = |floor: f64| {
+                let rows = unexplained.iter().zip(points.noise());
+                rows.map(move |(rest, noise)| rest / (noise * noise + floor + 1e-300))
+            };
+            let floor = match against {
+                Against::Noise => 0.0,
+                Against::NoiseAndTheRest => unexplained.iter().sum::<f64>().max(0.0) / x.nrows() as f64,
+            };
+            let pivot = crate::spread::least(shares(floor).map(|share| -share));
             let is_rounding = unexplained[pivot] <= 1e-14 * points.variance()[pivot];
-            if column > 0 && (is_rounding || shares.iter().sum::<f64>() < tolerance * x.nrows() as f64) {
+            if column > 0 && (is_rounding || shares(0.0).sum::<f64>() < tolerance * x.nrows() as f64) {
                 break;
             }
             let (done, covariances) = (

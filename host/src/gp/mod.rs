@@ -14,7 +14,7 @@ mod replay;
 pub(crate) use adapt::{Information, JITTER};
 pub(crate) use average::{Average, mixed};
 pub(crate) use batch::{BOUNDLESS, Batch};
-pub(crate) use covariance::{Adjoints, Points};
+pub(crate) use covariance::{Adjoints, Against, Points};
 pub(crate) use dense::{cholesky, factor_and_inverse, invert_lower, lower_part, product, square_of_lower};
 pub(crate) use filter::Filter;
 pub(crate) use frame::{Frame, LOG_ODDS_STD};

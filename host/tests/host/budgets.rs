@@ -6,8 +6,8 @@ use kriglet_host::export::{self, Chip, Export, Form, disagreement};
 use kriglet_host::fit::{EXACT_ROWS, Options};
 
 use crate::support::{
-    Folder, assert_mentions, fit, fixed, measured, predict, score, split, sum_on, synthetic, with_kernel,
-    with_noise,
+    Folder, assert_mentions, fit, fixed, measured, predict, rows, score, split, sum_on, synthetic,
+    with_kernel, with_noise,
 };
 use crate::wording;
 
@@ -31,6 +31,28 @@ fn enough_inducing_points_give_the_exact_posterior_and_the_bound_stays_below() {
             .zip(predict(&exact, &at))
             .all(|(ours, exact)| disagreement(ours, &exact, false) < 0.01)
     );
+}
+
+#[test]
+#[ignore = "runs two searches"]
+fn hundreds_of_points_keep_their_error_bars_true_on_a_curve_that_they_can_barely_hold() {
+    let truth = |x: &[f64]| ((12.0 * x[0] + 9.0 * x[2]).sin() * (11.0 * x[1]).cos(), 0.002);
+    let (data, held_out) = (synthetic(400, 3, 1, truth), synthetic(700, 3, 2, truth));
+    let [many, all] = [260, 400].map(|points| {
+        let options = Options { points: Some(points), ..Options::default() };
+        score(&Kept::fit(&data, &options, &Default::default()).unwrap().model, &held_out)
+    });
+    assert!(many.nlpd < all.nlpd + 0.9 && (0.92..0.98).contains(&many.coverage), "{many:?} {all:?}");
+}
+
+#[test]
+fn a_quiet_region_does_not_take_all_the_points() {
+    let data = synthetic(60, 2, 1, |x| (x[0] + x[1], 0.0));
+    let ranges = ["x0", "x1"].map(|name| (name.into(), [0.0, 1.0])).into();
+    let noisy_at_one_end = with_noise("matern12(0.5)", "log_linear(a=-9, b=[8, 0])");
+    let model = fit(&data, &Options { fixed: true, points: Some(16), ranges, ..noisy_at_one_end });
+    let [quiet, noisy] = [0.1, 0.9].map(|x| predict(&model, &rows(&[[x, 0.3], [x, 0.7]])));
+    assert!(quiet.iter().chain(&noisy).all(|answer| answer.latent_std < 0.7), "{quiet:?} {noisy:?}");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use super::job::{Fit, Job};
 use super::optimise::{Effort, minimise};
 use super::{Fault, Fitted, Options, Progress, Summary, WILD, subset_with_extremes};
 use crate::expr::{Expr, Form, exact};
-use crate::gp::{BOUNDLESS, Prior, Spec, WeightedPoints, factor_and_inverse, product};
+use crate::gp::{Against, BOUNDLESS, Prior, Spec, WeightedPoints, factor_and_inverse, product};
 use crate::table::{self, Dataset};
 use crate::{Advice, Error, Note, Refusal, Result, Special, limits};
 use joint::{Joint, Solved};
@@ -168,7 +168,8 @@ fn shared_curve(
     let whole = Mat::from_fn(rows, rows, |i, j| common[(i.max(j), i.min(j))]);
     let curve = product(whole.as_ref(), weights.as_ref());
     let most = job.options.points.unwrap_or(MOST_POINTS).min(rows);
-    let (pivots, features) = fit.learner.prior.pivots(fit.coordinates().0, x.as_ref(), most, 1e-3)?;
+    let (pivots, features) =
+        fit.learner.prior.pivots(fit.coordinates().0, x.as_ref(), most, 1e-3, Against::Noise)?;
     let (size, noise) = (pivots.len(), crate::spread::median(points.noise()));
     let normal = product(features.transpose(), features.as_ref())
         + Mat::<f64>::identity(size, size) * (1e-2 * noise * noise);

@@ -10,7 +10,7 @@ use crate::export::form::{Checked, ChipForm};
 use crate::export::format::Format;
 use crate::export::{Chip, Options, Precision};
 use crate::expr::{Expr, Form};
-use crate::gp::{Prior, Spec, WeightedPoints, factor_and_inverse, lower_part, product};
+use crate::gp::{Against, Prior, Spec, WeightedPoints, factor_and_inverse, lower_part, product};
 use crate::{Model, Refusal, Result};
 
 /// What was done to a posterior to make it agree.
@@ -273,7 +273,8 @@ pub fn mean_planes(sum: &Sum, added: impl Fn(&Mat<f64>) -> Mat<f64>) -> Vec<(f64
 fn reduce_basis(sum: &Sum) -> Option<Sum> {
     const UNEXPLAINED: f64 = 1e-5;
     let WeightedPoints { x, weights, factor } = &sum.basis;
-    let (rows, mut whole) = sum.prior.pivots(&[], x.as_ref(), 3 * x.nrows() / 4 + 1, UNEXPLAINED).ok()?;
+    let (rows, mut whole) =
+        sum.prior.pivots(&[], x.as_ref(), 3 * x.nrows() / 4 + 1, UNEXPLAINED, Against::Noise).ok()?;
     if rows.len() > 3 * x.nrows() / 4 {
         return None;
     }
