@@ -28,6 +28,8 @@ pub enum Advice {
     TakeColumnIn,
     /// Choose the number of inducing points.
     SetPoints,
+    /// Export it to adapt.
+    Adapt,
     /// The budget is far too small.
     RaiseBudget {
         /// The bytes of flash that would do, if they are limited and any budget would.

@@ -82,8 +82,9 @@ def gyro(folder: Path, seed: int) -> list[float]:
                 mean, std = chip("predict", rows[step])
                 cold.append([mean - truth[step], std])
             errors.append(chip("observe", rows[step])[0] - truth[step])
-    later = np.array(cold)[1:, 0]
-    return [np.mean(np.square(errors)) ** 0.5, np.mean(later**2) ** 0.5, abs(later).max(), abs(cold[0][0]) / cold[0][1]]
+    later, first = np.array(cold)[1:, 0], abs(cold[0][0]) / cold[0][1]
+    cycles = json.loads(kriglet("run", model, "--adapt", "--observe", table, "--json"))["reading"]["cycles"]
+    return [np.mean(np.square(errors)) ** 0.5, np.mean(later**2) ** 0.5, abs(later).max(), first, cycles]
 
 
 def drift(folder: Path) -> Iterator[str]:
@@ -92,6 +93,7 @@ def drift(folder: Path) -> Iterator[str]:
     names = ["error, rms", "at cold starts after the first, rms", "the same, largest", "at the first, in `latent_std`"]
     for name, values in zip(names, rows.T):
         yield f"| {name} | {np.median(values):.2g} | {values.max():.2g} |"
+    yield f"| cycles for a reading on an M4F | {np.median(rows[:, -1]):,.0f} | {rows[:, -1].max():,.0f} |"
 
 
 def log_likelihood(x: Array, y: Array, learned: Array) -> float:
@@ -103,7 +105,8 @@ def log_likelihood(x: Array, y: Array, learned: Array) -> float:
 
 
 def from_nothing(folder: Path) -> Iterator[str]:
-    yield "| inputs | nats behind the host, median | nine in ten | worst | steps, median |\n|---|--:|--:|--:|--:|"
+    yield "| inputs | nats behind the host, median | nine in ten | worst | steps, median | M4F cycles a step |"
+    yield "|---|--:|--:|--:|--:|--:|"
     verbs = """"clear" => state.init().map(|()| vec![])?,
         "observe" => state.observe(x, y[0]).map(|()| vec![])?,
         "refine" => {
@@ -132,7 +135,8 @@ def from_nothing(folder: Path) -> Iterator[str]:
                     rows.append([fitted["log_marginal_likelihood"] - log_likelihood(x, y, np.array(learned)), steps])
         behind, steps = np.array(rows).T
         nats = " | ".join(f"{np.quantile(behind, share):.2f}" for share in (0.5, 0.9, 1))
-        yield f"| {inputs} | {nats} | {np.median(steps):.0f} |"
+        step = json.loads(kriglet("run", folder / "model.json", "--window", 32, "--json"))["refining"]
+        yield f"| {inputs} | {nats} | {np.median(steps):.0f} | {step['cycles']:,} |"
 
 
 BOX = [(-1.2, 0.8), (-1.8, 0.2), (-1.5, 0.7)]

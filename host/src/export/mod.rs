@@ -392,6 +392,12 @@ impl<'a> Export<'a> {
         if let (Chosen::Sum(sum), None) = (&self.chosen, self.options.learning) {
             notes.extend(sum.remedy.describe(sum.points(), self.model.points()).map(Note::from));
         }
+        if self.model.summary().drift.is_some() && self.options.learning.is_none() {
+            notes.push(Note::advising(
+                "this export knows the offset only up to the last reading",
+                Advice::Adapt,
+            ));
+        }
         notes.extend(self.note.clone());
         notes.extend(self.options.chip.ram_warning(self.state_bytes()));
         if let Some(spent) = &self.model.summary().budget {

@@ -141,6 +141,18 @@ fn the_fit_finds_the_walk_and_names_the_glitch() {
 }
 
 #[test]
+fn an_export_that_does_not_adapt_says_that_its_offset_is_left_behind() {
+    let is_advised = |options| {
+        let notes = Export::new(&MODEL, options).unwrap().notes();
+        notes.iter().any(|note| note.advice == Some(kriglet_host::Advice::Adapt))
+    };
+    assert!(
+        is_advised(export::Options { form: export::Form::Sum, ..Default::default() })
+            && !is_advised(adapting(Chip::M4F))
+    );
+}
+
+#[test]
 fn points_that_are_to_adapt_spread_over_the_range() {
     let options =
         Options { points: Some(10), ranges: vec![("x0".into(), [-1.0, 3.0])], ..with_kernel("rbf") };

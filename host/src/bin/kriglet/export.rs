@@ -42,7 +42,11 @@ pub fn export(arguments: arguments::Export, out: &mut impl Write) -> Outcome {
         let (chip, estimate) = (export.options().chip, export.estimate());
         let size = footprint
             .map_or(format!("about {} bytes of flash", estimate.flash_bytes), |size| size.to_string());
-        let cost = format!("on an {chip}: about {} cycles a prediction, {size}", estimate.cycles);
+        // A learner's cycles depend on its kind of state, which the estimate does not know.
+        let cost = match export.options().learning {
+            Some(_) => format!("on an {chip}: {size}; `kriglet run` measures the cycles"),
+            None => format!("on an {chip}: about {} cycles a prediction, {size}", estimate.cycles),
+        };
         (files, format!("{}\n{cost}\n{}", export.describe(), export.agreement()))
     };
     for path in export::write(&arguments.output, &files)? {

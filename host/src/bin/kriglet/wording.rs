@@ -59,6 +59,7 @@ pub fn note(note: &Note) -> String {
         Some(Advice::KeepFaults) => "--keep-all keeps them",
         Some(Advice::LeaveColumnOut) => "--x can leave it out",
         Some(Advice::TakeColumnIn) => "--x can make it an input",
+        Some(Advice::Adapt) => "with --adapt the chip follows it",
         Some(Advice::SetPoints) => "--points sets that",
         Some(Advice::RaiseBudget { flash_bytes, cycles }) => {
             let flash = flash_bytes.map(|bytes| format!(" --flash {bytes}"));
