@@ -78,7 +78,7 @@ def compare(rows: int, inputs: int, table: Path, with_peers: bool) -> Iterator[s
         timings |= {"GPy": gpy(x, y), "scikit-learn": sklearn(x, y)}
     for task in ("gradient", "fit", "predict"):
         ours, *peers = (timing[task] for timing in timings.values())
-        cells = " | ".join(f"{1e3 * seconds:.4g}" for seconds in (ours, *peers))
+        cells = " | ".join(f"{1e3 * own:,.0f}" if own >= 1 else f"{1e3 * own:.4g}" for own in (ours, *peers))
         yield f"| {task} | {rows} × {inputs} | {cells} | {min(peers, default=ours) / ours:.1f}× |"
     likelihoods = {name: round(timing["likelihood"], 2) for name, timing in timings.items()}
     print("log likelihoods:", likelihoods, file=sys.stderr)
