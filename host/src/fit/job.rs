@@ -133,33 +133,19 @@ impl<'a> Job<'a> {
 
     /// The same job under options that ask for the same.
     pub fn under<'b>(self, options: &'b Options) -> Job<'b> {
-        let Self {
-            frame,
-            inputs,
-            targets,
-            batch,
-            points,
-            rounding,
-            marked,
-            wider,
-            most_variance,
-            is_hurried,
-            notes,
-            ..
-        } = self;
         Job {
             options,
-            frame,
-            inputs,
-            targets,
-            batch,
-            points,
-            rounding,
-            marked,
-            wider,
-            most_variance,
-            is_hurried,
-            notes,
+            frame: self.frame,
+            inputs: self.inputs,
+            targets: self.targets,
+            batch: self.batch,
+            points: self.points,
+            rounding: self.rounding,
+            marked: self.marked,
+            wider: self.wider,
+            most_variance: self.most_variance,
+            is_hurried: self.is_hurried,
+            notes: self.notes,
         }
     }
 
@@ -274,12 +260,12 @@ impl<'a> Job<'a> {
         Ok(Fit { learner: learner.clone(), solution })
     }
 
-    /// What the fit makes of these readings.
-    /// See [`sparse::condition`].
+    /// What [`sparse::condition`] is to guard with.
     pub fn guard(&self) -> Option<f64> {
         self.is_hurried.then_some(self.most_variance)
     }
 
+    /// What the fit makes of these readings.
     pub fn posterior(&self, fit: &Fit, batch: &Batch) -> Result<Average> {
         self.posterior_of(&fit.learner.prior, fit.coordinates(), batch)
     }

@@ -219,11 +219,21 @@ pub fn condition(
     z: Mat<f64>,
     guard: Option<f64>,
 ) -> Result<WeightedPoints> {
-    if batch.has_gaps() {
-        let of_group =
-            |group: &Batch, _: &[usize]| Ok((condition(prior, theta, group, z.clone(), guard)?, 0.0));
-        return Ok(batch.shared_basis(prior, theta, of_group)?.0);
+    if !batch.has_gaps() {
+        return condition_group(prior, theta, batch, z, guard);
     }
+    let of_group =
+        |group: &Batch, _: &[usize]| Ok((condition_group(prior, theta, group, z.clone(), guard)?, 0.0));
+    Ok(batch.shared_basis(prior, theta, of_group)?.0)
+}
+
+fn condition_group(
+    prior: &Prior,
+    theta: &[f64],
+    batch: &Batch,
+    z: Mat<f64>,
+    guard: Option<f64>,
+) -> Result<WeightedPoints> {
     let basis = Basis::new(prior, theta, batch, z.as_ref())?;
     let Solved { mut information, means, .. } =
         basis.solve(|block| guard.map_or_else(|| block.precision(), |most| block.guarded_precision(most)))?;
