@@ -281,7 +281,7 @@ impl<'a> Job<'a> {
             return average.add(1.0, prior, theta, batch).map(|()| average);
         }
         let z: Mat<f64> = sparse::positions(places, &self.inputs, &self.frame);
-        Ok(Posterior::compressed(prior, theta, sparse::condition(prior, theta, batch, z, self.guard())?)?
+        Ok(Posterior::compressed(prior, theta, sparse::condition(prior, theta, batch, z, self.guard())?.0)?
             .into())
     }
 }

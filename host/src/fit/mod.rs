@@ -299,9 +299,12 @@ impl Fitted {
                     0.0,
                 )?;
             }
-            summary.log_marginal_likelihood =
-                sparse::bound(&prior, &job.batch, z.as_ref())? + frame.log_stretch(&job.batch.y);
-            inducing = Some(condition(&prior, &[], &job.batch, z, job.guard())?);
+            let (mut basis, bound) = condition(&prior, &[], &job.batch, z, None)?;
+            if job.is_hurried {
+                basis = condition(&prior, &[], &job.batch, basis.x, job.guard())?.0;
+            }
+            (inducing, summary.log_marginal_likelihood) =
+                (Some(basis), bound + frame.log_stretch(&job.batch.y));
         }
         Ok(Self { spec, frame, jitter: job.options.fixed.then_some(0.0), inducing, average: vec![], summary })
     }

@@ -199,13 +199,7 @@ impl<'a> Basis<'a> {
     }
 }
 
-/// The bound for these inducing points.
-pub fn bound(prior: &Prior, batch: &Batch, z: MatRef<'_, f64>) -> Result<f64> {
-    let of = |batch: &Batch| Ok(Basis::new(prior, &[], batch, z)?.solve(Block::precision)?.bound);
-    if batch.has_gaps() { batch.groups().iter().map(|group| of(&group.batch)).sum() } else { of(batch) }
-}
-
-/// The compressed posterior in the form of an exact one.
+/// The compressed posterior in the form of an exact one, and the bound, which is one only if there is no `guard`.
 ///
 /// The readings act like values at the inducing points whose errors have the covariance L A⁻¹ Lᵀ, for the
 /// information A. The factor of K plus that is L · chol(I + A⁻¹), so one triangular solve gives the variance.
@@ -218,24 +212,17 @@ pub fn condition(
     batch: &Batch,
     z: Mat<f64>,
     guard: Option<f64>,
-) -> Result<WeightedPoints> {
-    if !batch.has_gaps() {
-        return condition_group(prior, theta, batch, z, guard);
-    }
+) -> Result<(WeightedPoints, f64)> {
     let of_group =
-        |group: &Batch, _: &[usize]| Ok((condition_group(prior, theta, group, z.clone(), guard)?, 0.0));
-    Ok(batch.shared_basis(prior, theta, of_group)?.0)
+        |group: &Batch, z: Mat<f64>| compress(&Basis::new(prior, theta, group, z.as_ref())?, z, guard);
+    match batch.has_gaps() {
+        true => batch.shared_basis(prior, theta, |group, _| of_group(group, z.clone())),
+        false => of_group(batch, z),
+    }
 }
 
-fn condition_group(
-    prior: &Prior,
-    theta: &[f64],
-    batch: &Batch,
-    z: Mat<f64>,
-    guard: Option<f64>,
-) -> Result<WeightedPoints> {
-    let basis = Basis::new(prior, theta, batch, z.as_ref())?;
-    let Solved { mut information, means, .. } =
+fn compress(basis: &Basis, z: Mat<f64>, guard: Option<f64>) -> Result<(WeightedPoints, f64)> {
+    let Solved { mut information, means, bound, .. } =
         basis.solve(|block| guard.map_or_else(|| block.precision(), |most| block.guarded_precision(most)))?;
     // A direction that the readings say nothing about has no inverse. A trace of information stands in.
     (0..z.nrows()).for_each(|i| information[(i, i)] += 1e-8 + 1e-14 * information[(i, i)]);
@@ -248,7 +235,7 @@ fn condition_group(
         product(basis.inverse.transpose(), means.as_ref()),
         product(basis.factor.as_ref(), widened.as_ref()),
     );
-    Ok(WeightedPoints { x: z, weights, factor })
+    Ok((WeightedPoints { x: z, weights, factor }, bound))
 }
 
 /// Inducing points, with the inverse of their factor L.

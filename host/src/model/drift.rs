@@ -142,7 +142,10 @@ impl Model {
             if drift.points.is_some() { 1e-6 } else { 0.01 },
         )?;
         Self::build(
-            Contents { inducing: Some((&fit::condition(&prior, &[], &batch, z, None)?).into()), ..contents },
+            Contents {
+                inducing: Some((&fit::condition(&prior, &[], &batch, z, None)?.0).into()),
+                ..contents
+            },
             false,
         )
     }
